@@ -52,7 +52,7 @@ problems:
       { basic: 9, shapes: 7, values: 6, gradients: 14, repeat: 2, wide: 4, strides: 6, large: 2 }
     speed:
       points: 20
-      full_marks_at: 0.90
+      full_marks_at: 0.85
       shapes: # rows, width; timed forward plus backward
         - { shape: [32768, 4096], dtype: bfloat16 }
         - { shape: [65536, 2048], dtype: float16 }

@@ -5,24 +5,125 @@ import importlib.util
 import secrets
 import sys
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, SpinnerColumn, TextColumn
 
 from autograder import cache, config_file, submission
+from autograder.config import Config
 from autograder.confinement.terms import Isolation, Level
 from autograder.doctor.requirements import GPU_FILES, way_to_linux
 from autograder.errors import GraderFault, UsageError
 from autograder.own_case import OwnCase
 from autograder.report.schema import Report
+from autograder.submission import Submission
+
+if TYPE_CHECKING:
+    from autograder.judge.fork_server import ForkServers
+
+OwnCases = Callable[[], Iterable[OwnCase] | None]
 
 
 class Confine(StrEnum):
     ALWAYS = "always"
     IF_POSSIBLE = "if-possible"
     NEVER = "never"
+
+
+@dataclass
+class Grader:
+    """Grades one submission after another, and pays for its start only once."""
+
+    config_path: Path
+    config: Config
+    device: str
+    confine: Confine
+    hidden: tuple[Path, ...] = ()
+    # How many gradings share this machine, this one included.
+    gradings: int = 1
+    _servers: "ForkServers | None" = None
+
+    def grade(
+        self,
+        handed_in: Submission,
+        *,
+        seed: int | None = None,
+        only: str | None = None,
+        timing: bool = True,
+        own_cases: OwnCases = list,
+        on_progress: Callable[[str, int, int], None] = lambda *_: None,
+    ) -> Report:
+        # These, like all that follows, are free to use what only Linux has.
+        from autograder import scratch
+
+        with scratch.folder() as folder:
+            servers, isolation = self._started(), _isolation(self.confine)
+            from autograder.blame import rule_out_the_machine
+            from autograder.grading import grade
+            from autograder.judge.machine import choose_device
+            from autograder.judge.seat import Workshop
+            from autograder.problems import all_problems
+
+            config_file.check_problems(self.config_path, self.config, all_problems())
+            device = choose_device(self.device)
+            workshop = Workshop(
+                servers,
+                self.config,
+                folder,
+                handed_in.source,
+                isolation,
+                self.hidden,
+                gradings=self.gradings,
+            )
+            try:
+                report = grade(
+                    handed_in,
+                    workshop,
+                    device=device,
+                    seed=secrets.randbelow(10**9) if seed is None else seed,
+                    only=only,
+                    timing=timing,
+                    own_cases=_collect(own_cases),
+                    on_progress=on_progress,
+                )
+            except (GraderFault, OSError, ValueError):
+                scratch.require_room(folder)  # A full disk shows in many ways, few of them clear.
+                raise
+            return rule_out_the_machine(report, workshop)
+
+    def close(self) -> None:
+        if self._servers is not None:
+            self._servers.close()
+
+    def _started(self) -> "ForkServers":
+        from autograder.judge.fork_server import ForkServers
+        from autograder.wire.messages import Mode
+
+        if self._servers is None or self._servers.is_closed:
+            cache.keep_bytecode("torch")
+            self._servers = ForkServers()
+            # A guess, so that the workers' import of PyTorch overlaps the judge's.
+            likely_gpu = self.device != "cpu" and any(Path(file).exists() for file in GPU_FILES)
+            for mode in (Mode.INTERPRETER, Mode.COMPILE, *[Mode.GPU] * likely_gpu):
+                self._servers.get(mode)
+        return self._servers
+
+
+def settings(config_path: Path | None) -> tuple[Path, Config]:
+    path = config_path or config_file.default_path()
+    return path, config_file.load(path)
+
+
+def require_software() -> None:
+    if way := way_to_linux():
+        raise GraderFault(way)
+    for package in ("torch", "triton"):
+        if importlib.util.find_spec(package) is None:
+            raise GraderFault(f"This Python has no {package}. `make setup` installs it in .venv.")
 
 
 def run(
@@ -35,59 +136,28 @@ def run(
     timing: bool,
     confine: Confine,
     hidden: Iterable[Path] = (),
-    own_cases: Callable[[], Iterable[OwnCase] | None] = list,
+    own_cases: OwnCases = list,
     before_start: Callable[[], object] = lambda: None,
 ) -> Report:
     if way := way_to_linux():
         raise GraderFault(way)
-    # These, like all that follows, are free to use what only Linux has.
-    from autograder import scratch
-    from autograder.judge.fork_server import ForkServers
-    from autograder.wire.messages import Mode
-
-    config_path = config_path or config_file.default_path()
-    config = config_file.load(config_path)
+    config_path, config = settings(config_path)
     if only is not None and only not in config.problems:
         choices = config_file.suggest(only, config.problems)
         raise UsageError(f"--only {only}: no such problem. {choices}")
     handed_in = submission.read(path)
-    for package in ("torch", "triton"):
-        if importlib.util.find_spec(package) is None:
-            raise GraderFault(f"This Python has no {package}. `make setup` installs it in .venv.")
+    require_software()
     before_start()
-    cache.keep_bytecode("torch")
-
-    with scratch.folder() as folder, ForkServers() as servers, _progress() as on_progress:
-        # A guess, so that the workers' import of PyTorch overlaps the judge's.
-        likely_gpu = device != "cpu" and any(Path(file).exists() for file in GPU_FILES)
-        for mode in (Mode.INTERPRETER, Mode.GPU if likely_gpu else Mode.COMPILE):
-            servers.get(mode)
-        isolation = _isolation(confine)
-        from autograder.blame import rule_out_the_machine
-        from autograder.grading import grade
-        from autograder.judge.machine import choose_device
-        from autograder.judge.seat import Workshop
-        from autograder.problems import all_problems
-
-        config_file.check_problems(config_path, config, all_problems())
-        device = choose_device(device)
-        secret = (handed_in.path.parent, *hidden)
-        workshop = Workshop(servers, config, folder, handed_in.source, isolation, secret)
-        try:
-            report = grade(
-                handed_in,
-                workshop,
-                device=device,
-                seed=secrets.randbelow(10**9) if seed is None else seed,
-                only=only,
-                timing=timing,
-                own_cases=_collect(own_cases),
-                on_progress=on_progress,
-            )
-        except (GraderFault, OSError, ValueError):
-            scratch.require_room(folder)  # A full disk shows in many ways, few of them clear.
-            raise
-        return rule_out_the_machine(report, workshop)
+    grader = Grader(config_path, config, device, confine, (handed_in.path.parent, *hidden))
+    with contextlib.closing(grader), _progress() as on_progress:
+        return grader.grade(
+            handed_in,
+            seed=seed,
+            only=only,
+            timing=timing,
+            own_cases=own_cases,
+            on_progress=on_progress,
+        )
 
 
 def _isolation(confine: Confine) -> Isolation | None:
@@ -105,7 +175,7 @@ def _isolation(confine: Confine) -> Isolation | None:
     return isolation
 
 
-def _collect(own_cases: Callable[[], Iterable[OwnCase] | None]) -> list[OwnCase]:
+def _collect(own_cases: OwnCases) -> list[OwnCase]:
     try:
         return list(own_cases() or [])
     except Exception as error:

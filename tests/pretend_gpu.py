@@ -48,7 +48,7 @@ class PretendGpu:
             (machine, "gpu", lambda: TARGETS[self.architecture]),
             (machine, "gpu_id", lambda: "pretend"),
             (machine, "l2_bytes", lambda: 1 << 12),
-            (machine, "lanes", lambda _: 1),
+            (machine, "lanes", lambda *_: 1),
             (machine, "free_gpu_bytes", lambda: 1 << 40),
             (
                 machine,

@@ -16,10 +16,9 @@ from confined_workers import soon
 from places import ROOT, sample
 from typer.testing import CliRunner
 
-from autograder import blame, cli, grading, scratch
+from autograder import blame, cli, grading, launch, scratch
 from autograder.confinement import probe
 from autograder.confinement.terms import Isolation, Level
-from autograder.judge import fork_server
 
 RIGHT = sample("softmax/textbook.py")
 ARGUMENTS = ["grade", "triton_kernel.py", "--only", "softmax", "--device", "cpu"]
@@ -49,7 +48,7 @@ def command(servers, isolation, tmp_path, monkeypatch):
         return [replace(plan, cases=plan.cases[:1], timed=()) for plan in make_plan(*arguments)]
 
     monkeypatch.setattr(grading, "make_plan", one_case)
-    monkeypatch.setattr(fork_server, "ForkServers", lambda: contextlib.nullcontext(running))
+    monkeypatch.setattr(launch.Grader, "_started", lambda _: running)
     monkeypatch.setattr(probe, "probe", lambda: isolation)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "tmp"))
 

@@ -20,10 +20,6 @@ class GpuLock:
         self._held: int | None = None
         self._how = 0
 
-    @property
-    def is_owned(self) -> bool:
-        return self._how == fcntl.LOCK_EX
-
     def share(self) -> None:
         self._take(fcntl.LOCK_SH)
 

@@ -1,6 +1,7 @@
 """The machine that a grading runs on."""
 
 import dataclasses
+import math
 import os
 import platform
 from importlib.metadata import packages_distributions, version
@@ -72,12 +73,14 @@ def _triton_version() -> str:
         return version(packages_distributions()["triton"][0])
 
 
-def lanes(device: str) -> int:
+def lanes(device: str, gradings: int) -> int:
     """How many workers check cases at once. Compiling and interpreting both keep a core busy."""
     cores = len(os.sched_getaffinity(0))
     if device == "cpu":
-        return min(cores, 3)
-    return max(min(cores, 12, free_gpu_bytes() // (2 * GIB)), 1)
+        return min(max(cores // gradings, 1), 3)
+    # Some of the other gradings will be waiting for the GPU.
+    share = min(cores, math.ceil(1.5 * cores / gradings))
+    return max(min(share, 12, free_gpu_bytes() // (2 * GIB * gradings)), 1)
 
 
 def free_gpu_bytes() -> int:

@@ -8,7 +8,7 @@ import torch
 from autograder.problems.draw import Shape
 from autograder.problems.problem import Problem
 
-COPY_BYTES, SIDE, REPEATS = 256 << 20, 4096, 5
+COPY_BYTES, SIDE, REPEATS = 1 << 30, 4096, 5
 
 
 def least_seconds(problem: Problem, shape: Shape, dtype: torch.dtype) -> float:

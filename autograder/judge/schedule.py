@@ -46,10 +46,12 @@ class Judge:
             )
             for plan in plans
         }
-        self._lanes = [Lane(workshop, on_gpu) for _ in range(machine.lanes(device))]
+        self._lanes = [
+            Lane(workshop, on_gpu) for _ in range(machine.lanes(device, workshop.gradings))
+        ]
         self._timer = Timer(workshop, seed) if timing and on_gpu else None
         self._lock = GpuLock(machine.gpu_id()) if on_gpu else None
-        self._starter = ThreadPoolExecutor(2)
+        self._starter = ThreadPoolExecutor(3)
         self._examinations: dict[tuple[str, str], Future[Examination]] = {}
         self._findings: dict[tuple[str, str], Future[Finding]] = {}
         self._previews: dict[tuple[str, str], Future[speed.Preview | None]] = {}
@@ -71,11 +73,15 @@ class Judge:
             self._examinations[plan.id, case.id] = lane.submit(self._examine, plan, case, lane)
         # The first lane's stays for the large cases. The others give their GPU memory back.
         self._chores += [lane.submit(lane.gpu.close) for lane in self._lanes[1:]]
+        if self._lock is not None:
+            self._chores.append(self._starter.submit(self._let_go_of_gpu, [*self._chores]))
         for plan, case, lane in dealt:
             self._findings[plan.id, case.id] = lane.submit(self._explain, plan, case, lane)
         for plan in self._plans if self._is_timing or not self._on_gpu else []:
             for timed, lane in zip(plan.timed, lanes, strict=False):
                 self._previews[plan.id, timed.id] = lane.submit(self._preview, plan, timed, lane)
+        for number, lane in enumerate(self._lanes if self._timer else []):
+            self._chores.append(lane.submit(self._precompile, number))
         return self
 
     def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
@@ -136,10 +142,15 @@ class Judge:
         for chore in self._chores:
             chore.result()
         assert self._lock is not None
-        if not self._lock.is_owned:
-            # While this grading waits, nothing of its submission's may run in another's timing.
-            self._lanes[0].gpu.pause()
-            self._lock.own()
+        self._lock.own()
+
+    def _let_go_of_gpu(self, chores: list[Future[Any]]) -> None:
+        """Once the ordinary cases are done, so that another grading can time meanwhile."""
+        for future in [*self._examinations.values(), *chores]:
+            future.exception()  # Unlike `wait`, this notices one that is cancelled.
+        self._lanes[0].gpu.pause()  # Nothing of this submission's may run in that timing.
+        assert self._lock is not None
+        self._lock.release()
 
     def _examine(self, plan: ProblemPlan, case: Case, lane: Lane) -> Examination:
         # Waiting for the openers is worth it only after a sign that they may all fail.
@@ -161,6 +172,15 @@ class Judge:
             return None
         is_right = not any(finding.verdict.is_failure for finding in self._opening(plan))
         return speed.preview(self._examiners[plan.id], timed, lane, wants_advice=is_right)
+
+    def _precompile(self, number: int) -> None:
+        """Each lane takes its share of autotune's configurations."""
+        lanes, seconds = self._lanes, self._workshop.config.limits.tuning_seconds
+        for index, ((problem, _), future) in enumerate(self._previews.items()):
+            previewed, examiner = future.result(), self._examiners[problem]
+            if previewed and previewed.is_tuned and examiner.other_gpu is None:
+                first = (number + index * len(lanes) // len(self._previews)) % len(lanes)
+                speed.precompile(examiner, previewed, lanes[number], (first, len(lanes)), seconds)
 
     def _opening(self, plan: ProblemPlan) -> list[Finding]:
         return [self._examinations[plan.id, case.id].result().finding for case in plan.openers]

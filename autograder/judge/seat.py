@@ -49,6 +49,8 @@ class Workshop:
     hidden: tuple[Path, ...] = ()
     # The source is the course's own, and may call the references.
     is_reference: bool = False
+    # How many gradings share this machine, this one included.
+    gradings: int = 1
 
 
 class Seat:
@@ -59,6 +61,7 @@ class Seat:
         reference_cache: Path | None = None,
         hollow: bool = False,
         import_seconds: float | None = None,
+        is_timed: bool = False,
     ) -> None:
         """A seat with a `reference_cache` runs the references, and never sees the submission. A
         hollow one needs no buffer."""
@@ -67,6 +70,7 @@ class Seat:
         self.device = "cuda" if on_gpu else "cpu"
         self.case_seconds = limits.case_seconds if on_gpu else limits.interpreter_case_seconds
         self._hollow, self._import_seconds = hollow, import_seconds or limits.import_seconds
+        self._is_timed = is_timed
         self._worker: WorkerProcess | None = None
         self._buffer: Buffer | None = None
         self._is_attached = self._is_loaded = False
@@ -127,6 +131,7 @@ class Seat:
             triton_cache=str(cache),
             target=workshop.config.target,
             hollow=self._hollow,
+            is_timed=self._is_timed,
             is_reference=workshop.is_reference or self._reference_cache is not None,
         )
         self._require(self._ask(start, CHORE_SECONDS), "start")

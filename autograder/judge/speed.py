@@ -27,6 +27,10 @@ class Preview:
     # One dry run for each configuration tried.
     counted: list[Evidence]
 
+    @property
+    def is_tuned(self) -> bool:
+        return any(launch.is_tuned for run in self.counted for launch in run.launches)
+
 
 def preview(examiner: Examiner, timed: TimedShape, lane: Lane, wants_advice: bool) -> Preview:
     plan, runner = examiner.plan, examiner.runner
@@ -44,6 +48,14 @@ def preview(examiner: Examiner, timed: TimedShape, lane: Lane, wants_advice: boo
         if not any(launch.is_tuned for launch in run.launches):
             break
     return Preview(case, compiled, counted)
+
+
+def precompile(
+    examiner: Examiner, previewed: Preview, lane: Lane, share: tuple[int, int], seconds: float
+) -> None:
+    """Fills the Triton cache, so that autotune does not compile while it has the GPU alone."""
+    how = {"precompiles": share, "tuning_seconds": seconds}
+    rehearse(examiner.runner, previewed.case, None, lane.compiler, **how)
 
 
 def with_advice(

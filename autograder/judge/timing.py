@@ -3,6 +3,7 @@
 import importlib.util
 import itertools
 import random
+import statistics
 import time
 from dataclasses import dataclass, field, replace
 
@@ -51,8 +52,8 @@ class Timer:
     def __init__(self, workshop: Workshop, seed: int) -> None:
         self._config, self._seed = workshop.config, seed
         # The submission gets a worker of its own here, which no correctness case has touched.
-        self._student = Seat(workshop, Mode.GPU)
-        self._references = Seat(workshop, Mode.GPU, cache.folder("triton"))
+        self._student = Seat(workshop, Mode.GPU, is_timed=True)
+        self._references = Seat(workshop, Mode.GPU, cache.folder("triton"), is_timed=True)
         self.seats = (self._student, self._references)
         # Describes the submission's machine code on the shape that was last timed.
         self.compiled: Evidence | None = None
@@ -127,7 +128,9 @@ class Timer:
                     raise
                 return Measurement(Finding(Verdict.UNFAIR_TIME, TOOK_THE_MEMORY))
         self.compiled = contest.compiled
-        return Measurement(finding, rounds, least)
+        # A reference that beats the copy has shown that the GPU can.
+        trusted = [statistics.median(times) for name, times in rounds.items() if name != STUDENT]
+        return Measurement(finding, rounds, min(least, *trusted))
 
 
 def _targets(problem_id: str, problem: Problem) -> dict[str, tuple[str, str]]:

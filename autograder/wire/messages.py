@@ -43,6 +43,8 @@ class Start(Message):
     hollow: bool = False
     # The course's own code is not watched, and may import the references.
     is_reference: bool = False
+    # One that is not starts CUDA with one hardware queue, which is three times as quick.
+    is_timed: bool = False
 
 
 class Load(Message):
@@ -87,6 +89,8 @@ class Call(Message):
     # Which of the two it then uses, and whether it forgets what earlier calls chose.
     prefers_second: bool = False
     tunes_afresh: bool = True
+    # With (i, n), compiles every n-th of autotune's configurations from the i-th, into the cache.
+    precompiles: tuple[int, int] | None = None
     experiment: Experiment = Experiment()
     # Whether the evidence describes each kernel's machine code.
     reads_code: bool = False

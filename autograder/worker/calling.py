@@ -63,9 +63,11 @@ def run(call: Call, buffer: Buffer, on_gpu: bool, await_go: Callable[[], None]) 
     per_call = None
     record.inputs = inputs[0].given
     with (
-        autotune.budget(call.tuning_seconds, call.prefers_second, call.tunes_afresh) as tuning,
+        autotune.budget(call) as tuning,
         only_fp32.within(module) if call.experiment.only_fp32 else contextlib.nullcontext(),
         torch.enable_grad(),
+        # Waking autograd's own thread for the GPU can take longer than the kernels do.
+        torch.autograd.set_multithreading_enabled(False),
     ):
         if len(calls) > 1:
             await_go()

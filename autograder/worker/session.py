@@ -111,6 +111,8 @@ class Session:
         record.file = Path(start.folder) / KERNEL_FILE
         sys.argv = [str(record.file)]
         if self._mode == Mode.GPU:
+            if not start.is_timed:
+                os.environ["CUDA_DEVICE_MAX_CONNECTIONS"] = "1"
             torch.cuda.synchronize()
         else:
             gpu = fake_cuda.properties(start.target, start.hollow)
@@ -133,6 +135,7 @@ class Session:
 
     def _run(self, request: Load | Call) -> Reply:
         launches.now.hollow_launches = 0
+        launches.now.precompiles = isinstance(request, Call) and request.precompiles is not None
         record.is_importing = isinstance(request, Load)
         if isinstance(request, Call):
             record.begin(request.experiment, request.reads_code)

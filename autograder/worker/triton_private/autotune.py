@@ -9,6 +9,7 @@ from typing import Any
 
 from triton.runtime.autotuner import Autotuner
 
+from autograder.wire.messages import Call
 from autograder.worker import poison
 from autograder.worker.record import record
 from autograder.worker.triton_private.compiler import causes
@@ -24,6 +25,7 @@ UNTRIED = [math.inf] * 3
 class Tuning:
     deadline: float | None = None
     prefers_second: bool = False
+    precompiles: tuple[int, int] | None = None
     cut_short: bool = False
 
 
@@ -33,11 +35,12 @@ _hasty: list[Any] = []
 
 
 @contextlib.contextmanager
-def budget(seconds: float | None, prefers_second: bool, afresh: bool) -> Iterator[Tuning]:
+def budget(call: Call) -> Iterator[Tuning]:
     global _tuning
-    while afresh and _hasty:
+    while call.tunes_afresh and _hasty:
         _hasty.pop().cache.clear()
-    _tuning = Tuning(None if seconds is None else time.monotonic() + seconds, prefers_second)
+    deadline = None if call.tuning_seconds is None else time.monotonic() + call.tuning_seconds
+    _tuning = Tuning(deadline, call.prefers_second, call.precompiles)
     try:
         yield _tuning
     finally:
@@ -61,9 +64,15 @@ def install(can_time: bool) -> None:
         if _tuning.deadline is not None and can_time:
             return configs
         _hasty.append(tuner)
+        if _tuning.precompiles:
+            first, step = _tuning.precompiles
+            tuner.to_compile = configs[first::step]
+            return configs
         return _extremes_first(configs)
 
     def trial(tuner: Any, *args: Any, **kwargs: Any) -> Any:
+        if _tuning.precompiles and not any(kwargs["config"] is c for c in tuner.to_compile):
+            return UNTRIED
         if _tuning.deadline is None and tuner.trials_that_ran >= QUICK_TRIALS:
             return UNTRIED
         if _tuning.deadline and tuner.trials_that_ran and time.monotonic() > _tuning.deadline:

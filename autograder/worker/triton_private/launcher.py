@@ -105,7 +105,8 @@ def _stop_before_llvm() -> None:
     sized: dict[tuple[Any, Any], _Sized] = {}
 
     def is_in_full() -> bool:
-        return record.reads_code and not launches.now.is_trial
+        now = launches.now
+        return now.precompiles if now.is_trial else record.reads_code
 
     def make_llir_or_stop(self: Any, module: Any, metadata: Any, *rest: Any) -> Any:
         def stop(manager: Any, *_: Any) -> None:

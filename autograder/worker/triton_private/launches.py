@@ -25,10 +25,11 @@ class LaunchError(Exception):
 
 @dataclass
 class Circumstances:
-    """Set around a launch by autotune."""
+    """Set around a launch, by autotune and by the request."""
 
     is_tuned: bool = False
     is_trial: bool = False
+    precompiles: bool = False
     hollow_launches: int = 0
 
 
