@@ -18,7 +18,7 @@ limits:
   output_mib: 16
 
 timing:
-  rounds: 20
+  rounds: 10
   round_ms: 8
   most_noise: 0.03 # the spread between the references above which a shape is timed again
   patience_seconds: 120 # for a busy or noisy GPU, after which there is no grade

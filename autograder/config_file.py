@@ -1,12 +1,12 @@
-"""Read grading.yaml, and name the key when it is wrong."""
+"""Read grading.yaml and its like, and name the key when it is wrong."""
 
 import difflib
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import yaml
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from autograder.config import Config
 from autograder.errors import UsageError
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from autograder.problems.problem import Problem
 
 MOST_BYTES = 1 << 20
+Model = TypeVar("Model", bound=BaseModel)
 
 
 def default_path() -> Path:
@@ -46,7 +47,17 @@ class _Loader(yaml.SafeLoader):
             raise yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark) from error
 
 
+class _TextLoader(_Loader):
+    """Leaves every value as text, since YAML would read the student 00123 as the number 83."""
+
+    yaml_implicit_resolvers = {"": _Loader.yaml_implicit_resolvers[""]}  # noqa: RUF012 (only null)
+
+
 def load(path: Path) -> Config:
+    return parse(Config, path, read(path))
+
+
+def read(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
             data = file.read(MOST_BYTES + 1)
@@ -54,8 +65,12 @@ def load(path: Path) -> Config:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from error
     if len(data) > MOST_BYTES:
         raise UsageError(f"{path} is larger than the limit of 1 MiB.")
+    return data
+
+
+def parse(model: type[Model], path: Path, data: bytes, as_text: bool = False) -> Model:
     try:
-        settings = yaml.load(data, _Loader)
+        settings = yaml.load(data, _TextLoader if as_text else _Loader)
     except yaml.MarkedYAMLError as error:
         where = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise UsageError(f"{path}{where}: {error.problem}.") from error
@@ -66,15 +81,15 @@ def load(path: Path) -> Config:
     if not isinstance(settings, dict):
         raise UsageError(f"{path} should hold keys and values, starting with `version: 1`.")
     try:
-        return Config.model_validate(settings)
+        return model.model_validate(settings)
     except ValidationError as error:
-        raise _mistakes(path, map(_describe, error.errors())) from error
+        raise mistakes_in(path, map(_describe, error.errors())) from error
 
 
 def check_problems(path: Path, config: Config, problems: Mapping[str, "Problem"]) -> None:
     """The checks that need the problems, and so PyTorch, loaded."""
     if mistakes := list(_mismatches(config, problems)):
-        raise _mistakes(path, mistakes)
+        raise mistakes_in(path, mistakes)
 
 
 def _mismatches(config: Config, problems: Mapping[str, "Problem"]) -> Iterator[str]:
@@ -110,5 +125,5 @@ def _describe(error: Any) -> str:
     return f"{key}: {message}" if key else message
 
 
-def _mistakes(path: Path, mistakes: Iterable[str]) -> UsageError:
+def mistakes_in(path: Path, mistakes: Iterable[str]) -> UsageError:
     return UsageError("\n  ".join([f"{path} has a mistake:", *mistakes]))

@@ -11,6 +11,7 @@ import torch
 import autograder
 from autograder.confinement.terms import Isolation, Level
 from autograder.diagnosis import review
+from autograder.fingerprint import grader_hash
 from autograder.judge import machine
 from autograder.judge.plan import ProblemPlan, make_plan
 from autograder.judge.schedule import Judge
@@ -61,12 +62,14 @@ def grade(
         only=only,
         created_at=datetime.now(UTC).replace(microsecond=0),
         grader_version=autograder.__version__,
+        grader_hash=grader_hash(),
         environment=environment,
         submission=Graded(
             path=_shown(submission.path),
             files=submission.hashes,
             commit=submission.commit,
             notes=list(submission.notes),
+            pdf=submission.pdf,
         ),
         isolation=workshop.isolation or UNCONFINED,
         flags=_flags(results, submission),

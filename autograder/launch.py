@@ -46,6 +46,17 @@ class Grader:
     # How many gradings share this machine, this one included.
     gradings: int = 1
     _servers: "ForkServers | None" = None
+    _isolation: Isolation | None = None
+
+    def prepare(self) -> str:
+        """Raises if nothing could be graded. Returns the device that will be used."""
+        self._started()
+        self._isolation = self._isolation or _isolation(self.confine)
+        from autograder.judge.machine import choose_device
+        from autograder.problems import all_problems
+
+        config_file.check_problems(self.config_path, self.config, all_problems())
+        return choose_device(self.device)
 
     def grade(
         self,
@@ -61,21 +72,17 @@ class Grader:
         from autograder import scratch
 
         with scratch.folder() as folder:
-            servers, isolation = self._started(), _isolation(self.confine)
+            device = self.prepare()
             from autograder.blame import rule_out_the_machine
             from autograder.grading import grade
-            from autograder.judge.machine import choose_device
             from autograder.judge.seat import Workshop
-            from autograder.problems import all_problems
 
-            config_file.check_problems(self.config_path, self.config, all_problems())
-            device = choose_device(self.device)
             workshop = Workshop(
-                servers,
+                self._started(),
                 self.config,
                 folder,
                 handed_in.source,
-                isolation,
+                self._isolation,
                 self.hidden,
                 gradings=self.gradings,
             )
@@ -113,11 +120,6 @@ class Grader:
         return self._servers
 
 
-def settings(config_path: Path | None) -> tuple[Path, Config]:
-    path = config_path or config_file.default_path()
-    return path, config_file.load(path)
-
-
 def require_software() -> None:
     if way := way_to_linux():
         raise GraderFault(way)
@@ -127,7 +129,7 @@ def require_software() -> None:
 
 
 def run(
-    path: Path,
+    path: Path | Submission,
     *,
     config_path: Path | None,
     device: str,
@@ -141,11 +143,12 @@ def run(
 ) -> Report:
     if way := way_to_linux():
         raise GraderFault(way)
-    config_path, config = settings(config_path)
+    config_path = config_path or config_file.default_path()
+    config = config_file.load(config_path)
     if only is not None and only not in config.problems:
         choices = config_file.suggest(only, config.problems)
         raise UsageError(f"--only {only}: no such problem. {choices}")
-    handed_in = submission.read(path)
+    handed_in = submission.read(path) if isinstance(path, Path) else path
     require_software()
     before_start()
     grader = Grader(config_path, config, device, confine, (handed_in.path.parent, *hidden))

@@ -8,7 +8,7 @@ import errno
 import os
 import secrets
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from autograder.errors import GraderFault, UsageError
@@ -34,26 +34,37 @@ def prepare(out: Path) -> None:
         tempfile.TemporaryFile(dir=out).close()
 
 
+def views(report: Report) -> dict[str, bytes]:
+    text = report.model_dump_json(indent=2) + "\n"
+    return {JSON: text.encode(), MARKDOWN: markdown.render(report).encode()}
+
+
 def publish(report: Report, out: Path) -> None:
-    texts = {JSON: report.model_dump_json(indent=2) + "\n", MARKDOWN: markdown.render(report)}
     try:
-        write_together(out, texts)
+        write_together(out, views(report))
     except OSError as error:
         raise GraderFault(f"Cannot write the report to {out}: {error.strerror}.") from error
 
 
-def write_together(folder: Path, texts: Mapping[str, str]) -> None:
+def save(file: Path, pieces: Iterable[bytes]) -> None:
+    """The file is whole, or as it was."""
+    with _usable(file):
+        file.parent.mkdir(parents=True, exist_ok=True)
+        write_together(file.parent, {file.name: pieces})
+
+
+def write_together(folder: Path, files: Mapping[str, bytes | Iterable[bytes]]) -> None:
     """No file gets its name until all are on the disk, and if this raises, none keeps it."""
-    drafts = {folder / name: folder / f"{UNFINISHED}{secrets.token_hex(8)}" for name in texts}
+    drafts = {folder / name: folder / f"{UNFINISHED}{secrets.token_hex(8)}" for name in files}
     named = []
     try:
-        for draft, text in zip(drafts.values(), texts.values(), strict=True):
-            with draft.open("x", encoding="utf-8") as file:
-                file.write(text)
+        for draft, content in zip(drafts.values(), files.values(), strict=True):
+            with draft.open("xb") as file:
+                file.writelines([content] if isinstance(content, bytes) else content)
                 file.flush()
                 os.fsync(file.fileno())
         for path, draft in drafts.items():
-            named.append(path)
+            named += [path] * (len(drafts) > 1)  # One alone either replaces the old, or leaves it.
             draft.replace(path)
     except BaseException:
         for path in [*reversed(named), *drafts.values()]:

@@ -2,9 +2,10 @@
 
     python -m benchmarks.repeatability [--runs N] [--only PROBLEM] [--out DIR]
 
-Each run is the real command, with a new seed, on a sample midway up the speed curve, where every
-change in the ratio changes the score. After each, a fresh process takes the same ratio with
-triton.testing.do_bench. The exit status is 1 if the grader misses a target.
+`autograder batch` grades copies of a sample midway up the speed curve, where every change in the
+ratio changes the score. Each grading has its own seed, workers and Triton cache. As many fresh
+processes then take the same ratios with triton.testing.do_bench. The exit status is 1 if the grader
+misses a target.
 """
 
 import argparse
@@ -12,8 +13,6 @@ import functools
 import multiprocessing
 import runpy
 import statistics
-import subprocess
-import sys
 import tempfile
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -21,7 +20,7 @@ from pathlib import Path
 from typing import Any
 
 from autograder.report.schema import Report
-from benchmarks.submissions import PROBLEMS, ROOT, twice_as_slow
+from benchmarks.submissions import PROBLEMS, grade_class, twice_as_slow
 
 MOST_VARIATION, MOST_RANGE = 0.005, 0.5
 HEADER = (
@@ -30,18 +29,16 @@ HEADER = (
 )
 
 
-def grade(file: Path, problem: str, out: Path) -> Report:
-    command: list[str | Path] = [sys.executable, "-m", "autograder", "grade", file, "--out", out]
-    command += ["--only", problem, "--device", "cuda", "--confine", "if-possible"]
-    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
-    if done.returncode:
-        raise SystemExit(f"Grading {problem} failed:\n{done.stderr}")
-    report = Report.model_validate_json((out / "report.json").read_bytes())
-    for shape in report.problems[problem].speed:
-        if shape.points is None or shape.ratio is None:
-            cause = shape.message or "Has grading.yaml a threshold for this GPU?"
-            raise SystemExit(f"{problem}/{shape.id} has no speed score. {cause}")
-    return report
+def graded(folder: Path, problems: Sequence[str], runs: int, out: Path) -> dict[str, list[Report]]:
+    names = {(problem, run): f"{run}-{problem}" for run in range(runs) for problem in problems}
+    sources = {name: twice_as_slow(problem) for (problem, _), name in names.items()}
+    _, reports = grade_class(folder, sources, out)
+    for (problem, _), name in names.items():
+        for shape in reports[name].problems[problem].speed:
+            if shape.points is None or shape.ratio is None:
+                cause = shape.message or "Has grading.yaml a threshold for this GPU?"
+                raise SystemExit(f"{problem}/{shape.id} has no speed score. {cause}")
+    return {p: [reports[names[p, run]] for run in range(runs)] for p in problems}
 
 
 def do_bench_ratios(file: Path, problem_id: str, report: Report) -> list[float]:
@@ -110,23 +107,22 @@ def main() -> None:
     options = parser.parse_args()
     if options.runs < 2:
         parser.error("--runs must be at least 2")
-    missed = []
-    print(HEADER, flush=True)
-    for problem in [options.only] if options.only else PROBLEMS:
-        reports, benched = [], []
-        with tempfile.TemporaryDirectory() as folder:
-            file = Path(folder, "triton_kernel.py")
+    missed, problems = [], [options.only] if options.only else PROBLEMS
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["torch._dynamo", "triton.testing"])
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        by_problem = graded(folder / "class", problems, options.runs, options.out)
+        print(HEADER, flush=True)
+        for problem, reports in by_problem.items():
+            file, benched = folder / f"{problem}.py", []
             file.write_text(twice_as_slow(problem))
-            for run in range(options.runs):
-                reports.append(grade(file, problem, options.out.absolute() / f"{problem}-{run}"))
-                with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
-                    benched.append(
-                        fresh.submit(do_bench_ratios, file, problem, reports[-1]).result()
-                    )
-        rows, is_met = summary(problem, reports, benched)
-        print(*rows, sep="\n", flush=True)
-        if not is_met:
-            missed.append(problem)
+            for report in reports:
+                with ProcessPoolExecutor(1, context) as fresh:
+                    benched.append(fresh.submit(do_bench_ratios, file, problem, report).result())
+            rows, is_met = summary(problem, reports, benched)
+            print(*rows, sep="\n", flush=True)
+            missed += [problem] * (not is_met)
     print(
         f"\nVariation is standard deviation over mean, in {options.runs} runs. The targets are "
         f"{MOST_VARIATION:.1%}, and a range of {MOST_RANGE} points.\n{reports[-1].environment}"

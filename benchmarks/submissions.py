@@ -2,7 +2,14 @@
 
 import re
 import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Mapping
 from pathlib import Path
+
+from autograder.course.store import Store
+from autograder.report.schema import Report
 
 ROOT = Path(__file__).parents[1]
 SAMPLES = ROOT / "samples"
@@ -41,3 +48,17 @@ def hand_in(folder: Path, source: str) -> Path:
     with (week5 / "triton_kernel.py").open("a") as file:
         file.write(source)
     return week5
+
+
+def grade_class(
+    folder: Path, sources: Mapping[str, str], out: Path, device: str = "cuda"
+) -> tuple[float, dict[str, Report]]:
+    """The seconds that `autograder batch` takes, and each student's report."""
+    for name, source in sources.items():
+        hand_in(folder / name, source)
+    command: list[str | Path] = [sys.executable, "-m", "autograder", "batch", folder, "--regrade"]
+    command += ["--out", out.absolute(), "--device", device, "--confine", "if-possible"]
+    started = time.perf_counter()
+    subprocess.run(command, cwd=ROOT, check=True)
+    seconds, store = time.perf_counter() - started, Store.open(out)
+    return seconds, {name: next(store.shelf(name).gradings())[1] for name in sources}

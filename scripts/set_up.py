@@ -51,7 +51,7 @@ def main() -> None:
         _run([*install, *_other_dependencies(options.dev)], "See above.")
         _run([*install, "--no-deps", "--editable", ROOT], "See above.")
     else:
-        project = f"{ROOT}[dev]" if options.dev else str(ROOT)
+        project = f"{ROOT}[{','.join(_extras(options.dev))}]"
         pinned = [options.torch] if options.torch else []
         _run([*install, "--editable", project, *pinned], "See above.")
     for stamp in ["ready", "ready-dev"][: 1 + options.dev]:
@@ -87,11 +87,16 @@ def _create(folder: Path, borrows: bool) -> None:
         (packages / BORROWED).write_text("\n".join(lenders) + "\n")
 
 
+def _extras(dev: bool) -> list[str]:
+    return ["staff", *["dev"] * dev]
+
+
 def _other_dependencies(dev: bool) -> list[str]:
     import tomllib  # New in Python 3.11, and an older one must get as far as being told so.
 
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    wanted = project["dependencies"] + (project["optional-dependencies"]["dev"] if dev else [])
+    wanted = project["dependencies"]
+    wanted += [each for extra in _extras(dev) for each in project["optional-dependencies"][extra]]
     return [each for each in wanted if not re.match(r"(torch|triton)(?![\w-])", each)]
 
 

@@ -83,6 +83,14 @@ def lanes(device: str, gradings: int) -> int:
     return max(min(share, 12, free_gpu_bytes() // (2 * GIB * gradings)), 1)
 
 
+def gradings_at_once(device: str) -> int:
+    """For a batch. More would only queue for the GPU, or crowd each other out of its memory."""
+    cores = len(os.sched_getaffinity(0))
+    if device == "cpu":
+        return max(min(cores // 2, 8), 1)
+    return max(min(cores // 4, 4, free_gpu_bytes() // (16 * GIB)), 1)
+
+
 def free_gpu_bytes() -> int:
     torch.cuda.empty_cache()
     return torch.cuda.mem_get_info()[0]

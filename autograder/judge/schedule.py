@@ -97,6 +97,10 @@ class Judge:
             with contextlib.suppress(GraderFault):
                 seat.close()
         if self._lock is not None:
+            if error is None:
+                machine.settle(
+                    self._lanes[0].gpu.device, frees_memory=True
+                )  # The next may need it.
             self._lock.release()
 
     def finding(self, plan: ProblemPlan, case: Case) -> Finding:

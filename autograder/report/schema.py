@@ -154,6 +154,8 @@ class Graded(Record):
     """Null unless the kernel file is exactly as that commit has it."""
     notes: list[str] = []
     """About other files that look like the answer, and were not graded."""
+    pdf: str | None = None
+    """Whether assignment.pdf opens. It starts with readable, unreadable, unchecked or missing."""
 
 
 class SettingsHashes(Record):
@@ -181,6 +183,8 @@ class Report(Record):
     """The problem given to --only. The others are then absent from `problems`."""
     created_at: datetime
     grader_version: str
+    grader_hash: str | None = None
+    """Of the code that decides outcomes, the references included."""
     environment: Environment
     submission: Graded
     isolation: Isolation
@@ -190,6 +194,11 @@ class Report(Record):
     settings: SettingsHashes
     rubric: list[RubricItem]
     problems: dict[str, ProblemResult]
+
+    @property
+    def timed_on(self) -> str | None:
+        is_timed = any(shape.rounds for p in self.problems.values() for shape in p.speed)
+        return self.environment.device if is_timed else None
 
 
 def json_schema() -> dict[str, Any]:

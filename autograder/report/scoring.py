@@ -5,12 +5,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from autograder.config import Config, ProblemSettings
+from autograder.errors import UsageError
 from autograder.report.schema import (
     CaseResult,
     Environment,
     Estimate,
     GroupScore,
     ProblemResult,
+    Report,
     SpeedResult,
     Status,
 )
@@ -43,25 +45,52 @@ def score(outcomes: Mapping[str, ProblemOutcomes], config: Config, machine: Envi
     for name in attempted[:required]:
         problems[name] = problems[name].model_copy(update={"counted": True})
 
-    def mean_of_best(points: list[float]) -> float:
-        return _rounded(sum(sorted(points, reverse=True)[:required]) / required)
-
-    earned = mean_of_best([p.score for p in problems.values()])
+    earned = _mean_of_best([p.score for p in problems.values()], config)
     possible = [p.score + p.unmeasured_points for p in problems.values()]
     # Problems that --only left out matter only where more are required than it let in.
     left_out = [s.max_score for name, s in config.problems.items() if name not in problems]
     possible += sorted(left_out, reverse=True)[: max(required - len(problems), 0)]
-    unmeasured = _rounded(mean_of_best(possible) - earned)
+    unmeasured = _rounded(_mean_of_best(possible, config) - earned)
     is_elsewhere = any(problem.full_marks_at is None for problem in problems.values())
     staff = sum(item.points for item in config.rubric)
     return Scores(
         score=earned,
-        max_score=_rounded(mean_of_best([s.max_score for s in config.problems.values()]) + staff),
+        max_score=max_score(config),
         unmeasured_points=unmeasured,
         awaiting_staff_points=staff,
         provisional=unmeasured > 0 or not machine.gpu or is_elsewhere,
         problems=problems,
     )
+
+
+def rescored(report: Report, config: Config) -> Report:
+    """The same outcomes under other points. A problem that has been withdrawn is left out."""
+    kept = {name: problem for name, problem in report.problems.items() if name in config.problems}
+    for name, problem in kept.items():
+        wanted, stored = set(config.problems[name].groups), {g.id for g in problem.groups}
+        if wanted != stored:
+            raise UsageError(
+                f"problems.{name}.groups in grading.yaml and in a stored report differ in "
+                f"{', '.join(sorted(wanted ^ stored))}. Mend the file, or grade again."
+            )
+    scores = score({n: (p.cases, p.speed) for n, p in kept.items()}, config, report.environment)
+    problems = {
+        name: problem.model_copy(update=kept[name].model_dump(include={"message", "diagnosis"}))
+        for name, problem in scores.problems.items()
+    }
+    settings = report.settings.model_copy(update={"scoring": config.scoring_hash()})
+    others = {"problems": problems, "settings": settings, "rubric": list(config.rubric)}
+    return report.model_copy(update=vars(scores) | others)
+
+
+def max_score(config: Config) -> float:
+    automatic = _mean_of_best([settings.max_score for settings in config.problems.values()], config)
+    return _rounded(automatic + sum(item.points for item in config.rubric))
+
+
+def _mean_of_best(points: list[float], config: Config) -> float:
+    required = config.required_problems
+    return _rounded(sum(sorted(points, reverse=True)[:required]) / required)
 
 
 def _full_marks_at(config: Config, problem: str, machine: Environment) -> float | None:

@@ -105,6 +105,9 @@ def sections(report: Report) -> Iterator[Section]:
 def notes(report: Report, with_speed: bool) -> Iterator[str]:
     problems, machine = report.problems, report.environment
     yield from report.submission.notes
+    # A kernel file that is graded by itself is no hand-in.
+    if report.submission.pdf and len(report.submission.files) > 1 and report.awaiting_staff_points:
+        yield f"assignment.pdf is {report.submission.pdf}."
     is_blank = all(problem.status == Status.NOT_ATTEMPTED for problem in problems.values())
     for name, problem in problems.items():
         if is_blank or problem.diagnosis:

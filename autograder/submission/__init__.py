@@ -2,11 +2,12 @@
 
 import hashlib
 import subprocess
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from autograder.errors import UsageError
-from autograder.submission.files import KERNEL_FILE, OTHER_FILES, named, shown, take
+from autograder.submission import pdf
+from autograder.submission.files import KERNEL_FILE, OTHER_FILES, PDF_FILE, named, shown, take
 from autograder.submission.locate import locate
 
 __all__ = ["KERNEL_FILE", "Submission", "read"]
@@ -20,6 +21,9 @@ class Submission:
     commit: str | None
     # Files that were not graded but may hold the student's work, each with its mend.
     notes: tuple[str, ...] = ()
+    # Whether the PDF can be read, if that was asked.
+    pdf: str | None = None
+    others: dict[str, bytes] = field(default_factory=dict)
 
     def line(self, number: int | None) -> str:
         lines = self.source.splitlines()
@@ -28,19 +32,23 @@ class Submission:
         return lines[number - 1].decode("utf-8-sig", errors="replace").strip()[:200]
 
 
-def read(given: Path) -> Submission:
+def read(given: Path, opens_pdf: bool = True) -> Submission:
     """`given` is a repository, its week5 folder, or the file. Only it may go through links."""
     try:
         path, source, notes = locate(given)
-        hashes = {path.name if path == given else KERNEL_FILE: _hash(source)}
-        for name, most_mib in OTHER_FILES.items():
-            if found := named(path.parent, name):
-                hashes[name] = _hash(take(found[0], most_mib))
+        others = {
+            name: take(found[0], most_mib)
+            for name, most_mib in OTHER_FILES.items()
+            if (found := named(path.parent, name))
+        }
     except OSError as error:
         raise UsageError(
             f"Cannot read {shown(error.filename or given)}: {error.strerror}."
         ) from error
-    return Submission(path, source, hashes, _commit(path, source), tuple(notes))
+    files = {path.name if path == given else KERNEL_FILE: source, **others}
+    hashes = {name: _hash(content) for name, content in files.items()}
+    state = pdf.describe(others.get(PDF_FILE)) if opens_pdf else None
+    return Submission(path, source, hashes, _commit(path, source), tuple(notes), state, others)
 
 
 def _hash(content: bytes) -> str:

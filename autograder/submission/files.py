@@ -8,8 +8,9 @@ from pathlib import Path
 from autograder.errors import UsageError
 
 KERNEL_FILE, KERNEL_MIB = "triton_kernel.py", 1
+PDF_FILE = "assignment.pdf"
 # Hashed into the report, and never run. Each has its size limit in MiB.
-OTHER_FILES = {"correctness_check.py": 1, "assignment.pdf": 50}
+OTHER_FILES = {"correctness_check.py": 1, PDF_FILE: 50}
 KINDS = {
     stat.S_IFLNK: "a symbolic link, which the grader does not follow",
     stat.S_IFDIR: "a folder, not a file",

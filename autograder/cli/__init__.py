@@ -1,0 +1,36 @@
+"""The `autograder` command, and the student's check."""
+
+from typing import Annotated
+
+import typer
+
+import autograder
+from autograder.cli import course, grading
+from autograder.cli.grading import check
+
+__all__ = ["app", "check", "main"]
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(autograder.__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Grade Week 5's Triton kernels."""
+
+
+for command in (grading.grade, grading.doctor, course.batch, course.gradebook):
+    app.command()(command)
+
+
+def main() -> None:
+    app(prog_name="autograder")

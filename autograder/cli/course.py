@@ -1,0 +1,187 @@
+"""The commands that grade a class, and make its gradebook."""
+
+import contextlib
+import sys
+from collections.abc import Callable, Iterator
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich import progress
+from rich.console import Console
+
+from autograder import config_file, launch, out_folder
+from autograder.cli.common import (
+    ConfigOption,
+    ConfineOption,
+    Device,
+    DeviceOption,
+    exit_statuses,
+    say,
+)
+from autograder.course import batch as batches
+from autograder.course import exports, pages
+from autograder.course import gradebook as gradebooks
+from autograder.course.clerk import Terms
+from autograder.course.runner import Runner
+from autograder.course.slurm import Slurm
+from autograder.errors import UsageError
+from autograder.launch import Confine
+
+
+class Format(StrEnum):
+    CSV = "csv"
+    CANVAS = "canvas"
+    MOODLE = "moodle"
+    HTML = "html"
+    MARKING = "marking"
+    SHEETS = "sheets"
+
+
+def file_option(text: str) -> typer.models.OptionInfo:
+    option: typer.models.OptionInfo = typer.Option(metavar="FILE", help=text)
+    return option
+
+
+def batch(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="It has a subfolder a student.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where hand-ins and reports are kept.")],
+    config: ConfigOption = None,
+    device: DeviceOption = Device.AUTO,
+    confine: ConfineOption = Confine.ALWAYS,
+    student: Annotated[
+        list[str] | None, typer.Option(metavar="SUBFOLDER", help="Only this one. May be repeated.")
+    ] = None,
+    regrade: Annotated[bool, typer.Option("--regrade", help="Even what is unchanged.")] = False,
+    jobs: Annotated[
+        int | None, typer.Option(min=1, max=256, help="Gradings at once, or Slurm jobs.")
+    ] = None,
+    slurm: Annotated[bool, typer.Option("--slurm", help="Grade in Slurm jobs.")] = False,
+    slurm_option: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=VALUE", help="For sbatch. May be repeated.")
+    ] = None,
+) -> None:
+    """Grade a class. Run it again to resume. Exits 3 if the grader failed on any submission."""
+    with exit_statuses():
+        launch.require_software()
+        if slurm_option and not slurm:
+            raise UsageError("--slurm-option needs --slurm.")
+        path = config or config_file.default_path()
+        hidden = (folder.absolute(), out.absolute())
+        terms = Terms(path, config_file.read(path), device, confine, hidden)
+        place = Slurm(terms, jobs, slurm_option or [], out) if slurm else Runner(terms, jobs)
+        only = [name.rstrip("/") for name in student or []]
+        with _progress() as on_progress:
+            done = batches.run(
+                folder, out, terms, place, only=only, regrade=regrade, on_progress=on_progress
+            )
+    say(f"{name} could not be read. {cause}" for name, cause in done.refused.items())
+    say((f"{name} has no grade. {cause}" for name, cause in done.faults.items()), "red")
+    say(gradebooks.mixed_gpus(done.gpus), "yellow")
+    counts = {
+        "Students": done.students,
+        "New reports": done.graded,
+        "Unchanged": done.unchanged,
+        "Unreadable": len(done.refused),
+        "No grade": len(done.faults),
+    }
+    say([" ".join(f"{name}: {count}." for name, count in counts.items())], "bold")
+    raise typer.Exit(3 if done.faults else 0)
+
+
+def gradebook(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="What `batch` wrote.")],
+    out: Annotated[Path, file_option("For sheets, a folder.")],
+    kind: Annotated[
+        Format, typer.Option("--format", help="marking is for staff, and sheets for students.")
+    ] = Format.CSV,
+    roster: Annotated[Path | None, file_option("In place of DIR/roster.csv.")] = None,
+    policy: Annotated[Path | None, file_option("In place of DIR/policy.yaml.")] = None,
+    marks: Annotated[Path | None, file_option("In place of DIR/marks.csv.")] = None,
+    times: Annotated[Path | None, file_option("In place of DIR/times.csv.")] = None,
+    config: ConfigOption = None,
+    export: Annotated[Path | None, file_option("For canvas: your export, to fill.")] = None,
+    column: Annotated[
+        str | None, typer.Option(metavar="TITLE", help="For canvas: the assignment.")
+    ] = None,
+    allow_unfinished: Annotated[
+        bool, typer.Option("--allow-unfinished", help="Export provisional and unmarked scores.")
+    ] = False,
+) -> None:
+    """Make a class's grades from its reports, its marks and the course's policy."""
+    with exit_statuses():
+        if kind == Format.MARKING and out.exists():  # Its marks are carried over.
+            if marks and marks.resolve() != out.resolve():
+                raise UsageError(
+                    f"{out} exists, and its marks would be lost. Choose another --out."
+                )
+            marks = out
+        sources = gradebooks.Sources(roster, policy, marks, times).or_those_in(folder)
+        config = config or config_file.default_path()
+        inputs = {**vars(sources), "export": export, "config": config}
+        for name, path in inputs.items():
+            if path and path.resolve() == out.resolve() and (name, kind) != ("marks", "marking"):
+                raise UsageError(f"--out would overwrite the {name} file, {path}.")
+        book = gradebooks.make(folder, config_file.load(config), sources)
+        warnings = _write(book, kind, out, export, column, allow_unfinished)
+    say([f"Read {', '.join(str(path) for path in inputs.values() if path)}."], "dim")
+    say([*book.warnings(), *warnings], "yellow")
+    say([f"Wrote {out}."], "bold")
+
+
+def _write(
+    book: gradebooks.Gradebook,
+    kind: Format,
+    out: Path,
+    export: Path | None,
+    column: str | None,
+    allows_unfinished: bool,
+) -> list[str]:
+    if kind == Format.SHEETS:
+        for name, page in pages.student_sheets(book):
+            out_folder.save(out / name, page)
+        return []
+    if kind == Format.HTML:
+        out_folder.save(out, pages.class_page(book))
+        return []
+    if kind == Format.CANVAS:
+        if export is None:
+            raise UsageError("--format canvas needs --export FILE, from Canvas's Grades > Export.")
+        made = exports.as_canvas(book, export, column, allows_unfinished)
+    elif kind == Format.MOODLE:
+        made = exports.as_moodle(book, allows_unfinished)
+    else:
+        made = exports.as_csv(book) if kind == Format.CSV else exports.as_marking_sheet(book)
+    out_folder.save(out, [made.content])
+    return made.warnings
+
+
+@contextlib.contextmanager
+def _progress() -> Iterator[Callable[[str, int, int], None]]:
+    console = Console(stderr=True)
+    if not console.is_terminal:
+
+        def announce(step: str, done: int, total: int) -> None:
+            if step != batches.READING:
+                print(f"[{done}/{total}] {step}", file=sys.stderr, flush=True)
+
+        yield announce
+        return
+    columns = (
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeRemainingColumn(),
+        progress.TextColumn("{task.description}", markup=False),
+    )
+    with progress.Progress(
+        *columns, console=console, transient=True, speed_estimate_period=600
+    ) as bar:
+        task = bar.add_task("loading PyTorch", total=None)
+
+        def advance(step: str, done: int, total: int) -> None:
+            if done == 0:
+                bar.reset(task)
+            bar.update(task, description=step, completed=done, total=total)
+
+        yield advance

@@ -1,0 +1,152 @@
+"""The commands that look at one submission, or one machine."""
+
+import sys
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from autograder import config_file, launch, out_folder, replay
+from autograder.cli.common import (
+    ConfigOption,
+    ConfineOption,
+    Device,
+    DeviceOption,
+    OnlyOption,
+    SeedOption,
+    exit_statuses,
+    if_writable,
+    open_console,
+    say,
+)
+from autograder.course import store
+from autograder.doctor.examination import examine
+from autograder.errors import UsageError
+from autograder.launch import Confine
+from autograder.own_case import OwnCase
+from autograder.report import terminal
+from autograder.report.schema import Report, Status
+
+
+def grade(
+    path: Annotated[
+        Path | None,
+        typer.Argument(help="A repository, its week5 folder, or the file.", show_default="."),
+    ] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Where report.json goes.", show_default="results"),
+    ] = None,
+    config: ConfigOption = None,
+    device: DeviceOption = Device.AUTO,
+    seed: SeedOption = None,
+    only: OnlyOption = None,
+    confine: ConfineOption = Confine.ALWAYS,
+    stored: Annotated[
+        Path | None,
+        typer.Option("--replay", metavar="REPORT", help="Grade its file again, and compare."),
+    ] = None,
+) -> None:
+    """Grade one submission. Exits 0 with any grade, 2 on bad arguments, 3 if the grader fails."""
+    with exit_statuses():
+        if stored is not None:
+            if seed is not None or only is not None:
+                raise UsageError("--replay takes the seed and the problems from the report.")
+            _replay(stored, path, out, config, device, confine)
+            return
+        folder = out or Path("results")
+        out_folder.set_aside(folder)
+        report = launch.run(
+            path or Path(),
+            config_path=config,
+            device=device,
+            seed=seed,
+            only=only,
+            timing=True,
+            confine=confine,
+            hidden=[folder],
+            before_start=lambda: out_folder.prepare(folder),
+        )
+        out_folder.publish(report, folder)
+    with if_writable(sys.stdout):
+        terminal.show(report, open_console())
+    say([f"Report: {folder / out_folder.JSON}"], "dim")
+
+
+def _replay(
+    place: Path,
+    path: Path | None,
+    out: Path | None,
+    config: Path | None,
+    device: Device,
+    confine: Confine,
+) -> None:
+    place = place / out_folder.JSON if place.is_dir() else place
+    stored, settings = store.read(Report, place), place.with_name(store.SETTINGS)
+    if out and any((out / name).exists() for name in (out_folder.JSON, out_folder.MARKDOWN)):
+        raise UsageError(f"--out: {out} holds a report, and a replay replaces nothing.")
+    report = launch.run(
+        replay.graded_file(stored, place, path),
+        config_path=config or (settings if settings.is_file() else None),
+        device=Device.CPU if device == Device.AUTO and not stored.environment.gpu else device,
+        seed=stored.seed,
+        only=stored.only,
+        timing=True,
+        confine=confine,
+        hidden=[place.parent, *filter(None, [out])],
+        before_start=lambda: out_folder.prepare(out) if out else None,
+    )
+    if out:
+        out_folder.publish(report, out)
+    with if_writable(sys.stdout):
+        terminal.show(report, open_console())
+    say(["", *replay.differences(stored, report)])
+
+
+def doctor(
+    config: ConfigOption = None,
+    staff: Annotated[
+        bool, typer.Option("--staff", help="Also rehearse grading, on each problem's samples.")
+    ] = False,
+) -> None:
+    """Say what works on this machine, and how to get the rest. Exits 3 if something is broken."""
+    with exit_statuses():
+        path = config or config_file.default_path()
+        is_ready = examine(path, open_console(), staff=staff)
+    raise typer.Exit(0 if is_ready else 3)
+
+
+def check(folder: str | Path, own_cases: Callable[[], Iterable[OwnCase] | None] = list) -> None:
+    """Check the kernels in `folder`, with options from the command line, and exit.
+
+    The status is 0 only if something was attempted and all that was attempted passes. `own_cases`
+    is called once, and its cases run after the course's.
+    """
+
+    def command(
+        config: ConfigOption = None,
+        device: DeviceOption = Device.AUTO,
+        seed: SeedOption = None,
+        only: OnlyOption = None,
+    ) -> None:
+        """Run the cases that grade your kernels, and your own."""
+        with exit_statuses():
+            report = launch.run(
+                Path(folder),
+                config_path=config,
+                device=device,
+                seed=seed,
+                only=only,
+                timing=False,
+                confine=Confine.NEVER,
+                own_cases=own_cases,
+            )
+        terminal.show(report, open_console(), with_speed=False)
+        statuses = {problem.status for problem in report.problems.values()}
+        timed = [shape.verdict for problem in report.problems.values() for shape in problem.speed]
+        would_launch = not any(verdict.is_failure for verdict in timed)
+        passes = would_launch and statuses - {Status.NOT_ATTEMPTED} == {Status.PASSED}
+        raise typer.Exit(0 if passes else 1)
+
+    typer.run(command)

@@ -1,0 +1,1 @@
+"""The staff's side: grading a class, and turning its reports into grades."""

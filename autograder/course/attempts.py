@@ -1,0 +1,91 @@
+"""A student's hand-ins, each with its time and its score under today's weights."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from autograder import out_folder
+from autograder.config import Config
+from autograder.course import store, times
+from autograder.course.policy import Policy
+from autograder.course.store import HandIn, Shelf
+from autograder.report import scoring
+from autograder.report.schema import Report
+from autograder.submission import KERNEL_FILE
+
+
+@dataclass(frozen=True)
+class Automatic:
+    """What a gradebook needs of a report. A class's whole reports would fill the memory."""
+
+    folder: Path
+    score: float
+    # Of the problems that count.
+    problems: tuple[str, ...]
+    correctness: float
+    speed: float
+    is_provisional: bool
+    is_outdated: bool
+    is_reweighted: bool
+    flags: tuple[str, ...]
+    timed_on: str | None
+
+    def report(self, config: Config) -> Report:
+        return scoring.rescored(store.read(Report, self.folder / out_folder.JSON), config)
+
+
+@dataclass(frozen=True)
+class Attempt:
+    number: int
+    folder: Path
+    hand_in: HandIn
+    time: datetime | None
+    days_late: int
+    automatic: Automatic | None
+    # Why the grader gave no grade, if it tried.
+    fault: str
+
+
+def of_student(
+    student: str, shelf: Shelf, config: Config, policy: Policy, stated: list[times.Stated]
+) -> list[Attempt]:
+    """Oldest first."""
+    hand_ins, faults = shelf.hand_ins(), shelf.standing().faults
+    when = times.by_hand_in({int(f.name): hand_in for f, hand_in in hand_ins.items()}, stated)
+    best: dict[str | None, tuple[tuple[bool, bool], Automatic]] = {}
+    for folder, report in shelf.gradings():
+        kernel = report.submission.files[KERNEL_FILE]
+        rank = report.environment.gpu, report.settings.measuring == config.measuring_hash()
+        if kernel not in best or rank > best[kernel][0]:
+            best[kernel] = rank, _automatic(folder, report, config)
+    return [
+        Attempt(
+            number=(number := int(folder.name)),
+            folder=folder,
+            hand_in=hand_in,
+            time=(time := when[number]) and policy.local(time),
+            days_late=policy.days_late(student, time),
+            automatic=best[hand_in.kernel][1] if hand_in.kernel in best else None,
+            fault=faults.get(hand_in.kernel or "", ""),
+        )
+        for folder, hand_in in hand_ins.items()
+    ]
+
+
+def _automatic(folder: Path, stored: Report, config: Config) -> Automatic:
+    report = scoring.rescored(stored, config)
+    counted = {name: problem for name, problem in report.problems.items() if problem.counted}
+    speed = sum(shape.points or 0 for problem in counted.values() for shape in problem.speed)
+    speed = round(speed / config.required_problems, 2)
+    return Automatic(
+        folder=folder,
+        score=report.score,
+        problems=tuple(counted),
+        correctness=max(round(report.score - speed, 2), 0),
+        speed=speed,
+        is_provisional=report.provisional,
+        is_outdated=stored.settings.measuring != config.measuring_hash(),
+        is_reweighted=stored.settings.scoring != config.scoring_hash(),
+        flags=tuple(flag.message for flag in report.flags),
+        timed_on=report.timed_on,
+    )

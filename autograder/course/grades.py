@@ -1,0 +1,116 @@
+"""One student's grade, as a pure function of their attempts, their marks and the policy."""
+
+from dataclasses import dataclass, field
+
+from autograder.config import Config
+from autograder.course.attempts import Attempt
+from autograder.course.marks import Marks
+from autograder.course.policy import Override, Policy
+from autograder.course.roster import Student
+from autograder.submission.files import PDF_FILE
+
+
+@dataclass
+class Grade:
+    student: Student
+    attempts: list[Attempt]
+    marks: Marks
+    is_on_roster: bool = True
+    is_excused: bool = False
+    override: Override | None = None
+    counted: Attempt | None = None
+    # None until something is marked.
+    staff: float | None = None
+    penalty: float = 0
+    total: float | None = None
+    # Each is a label and a sentence. A hold says that the total is not ready for a transcript.
+    holds: dict[str, str] = field(default_factory=dict)
+    cautions: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def status(self) -> str:
+        if self.is_excused:
+            return "excused"
+        return ", ".join(self.holds) or ("final" if self.counted or self.override else "missing")
+
+    @property
+    def notes(self) -> list[str]:
+        return [*self.holds.values(), *self.cautions.values()]
+
+
+def decide(
+    student: Student, attempts: list[Attempt], marks: Marks, config: Config, policy: Policy
+) -> Grade:
+    grade = Grade(student, attempts, marks, override=policy.overrides.get(student.id))
+    _choose(grade, config, policy)
+    if grade.counted:
+        _add_up(grade, grade.counted, config, policy)
+    elif not grade.holds and policy.missing == "zero":
+        grade.total = 0
+    if override := grade.override:
+        if override.total is not None:
+            grade.total, grade.holds = override.total, {}
+            change = f"The total was set to {override.total:g}"
+        else:
+            if grade.total is not None or not grade.holds:
+                grade.total = max(round((grade.total or 0) + (override.add or 0), 2), 0)
+            change = f"The total was changed by {override.add:+g}"
+        grade.cautions["overridden"] = f"{change}: {override.reason}"
+    if student.id in policy.excused:
+        grade.is_excused, grade.total, grade.holds = True, None, {}
+    return grade
+
+
+def _choose(grade: Grade, config: Config, policy: Policy) -> None:
+    in_time = [a for a in grade.attempts if not policy.is_too_late(a.days_late)]
+    if late := [str(a.number) for a in grade.attempts if policy.is_too_late(a.days_late)]:
+        grade.cautions["too late"] = f"Hand-in {', '.join(late)} came too late to count."
+    readable = [attempt for attempt in in_time if attempt.hand_in.kernel]
+    if in_time and (refusal := in_time[-1].hand_in.refusal):
+        notes = grade.cautions if readable else grade.holds
+        notes["unreadable"] = f"Hand-in {in_time[-1].number} could not be read. {refusal}"
+    rivals = readable if policy.counts == "best" else readable[-1:]
+    for attempt in rivals:
+        if attempt.automatic is None:
+            cause = attempt.fault or "Run `autograder batch` again."
+            grade.holds["not graded"] = f"Hand-in {attempt.number} has no report. {cause}"
+
+    def promise(attempt: Attempt) -> tuple[float, int]:
+        """As if every PDF got full marks, so that marking never changes which one is to mark."""
+        staff = sum(item.points for item in config.rubric) * (PDF_FILE in attempt.hand_in.files)
+        automatic = attempt.automatic.score if attempt.automatic else 0
+        kept = 100 - policy.penalty_percent(attempt.days_late)
+        return (automatic + staff) * kept, attempt.number
+
+    grade.counted = max(rivals, key=promise, default=None)
+    if policy.deadline and grade.counted and grade.counted.time is None:
+        grade.cautions["time unknown"] = "When it was handed in is unknown, so it has no penalty."
+
+
+def _add_up(grade: Grade, counted: Attempt, config: Config, policy: Policy) -> None:
+    marks, automatic, pdf = grade.marks, counted.automatic, counted.hand_in.files.get(PDF_FILE)
+    if automatic and automatic.is_provisional:
+        grade.holds["provisional"] = "Part of the automatic score could not be measured."
+    if automatic and automatic.is_outdated:
+        grade.holds["outdated"] = "It was measured under other settings, and needs grading again."
+    if automatic and automatic.flags:
+        grade.cautions["flagged"] = " ".join(automatic.flags)
+    if unmarked := [item.id for item in config.rubric if item.id not in marks.points]:
+        grade.holds["unmarked"] = f"Not yet marked: {', '.join(unmarked)}."
+    marked = next((a for a in grade.attempts if a.number == marks.hand_in), counted)
+    if marks.points and marked.hand_in.files.get(PDF_FILE) != pdf:
+        grade.holds["PDF changed"] = (
+            f"The marks are for hand-in {marked.number}. Hand-in {counted.number} counts, and has "
+            "another PDF."
+        )
+    if config.rubric and not counted.hand_in.pdf.startswith("readable"):
+        grade.cautions["no PDF"] = f"The PDF is {counted.hand_in.pdf}."
+    grade.staff = round(sum(marks.points.values()), 2) if marks.points else None
+    percent = policy.penalty_percent(counted.days_late)
+    if counted.days_late:
+        days = f"{counted.days_late} day{'s' * (counted.days_late > 1)}"
+        grade.cautions["late"] = f"{days} late, which costs {percent:g}%."
+    if automatic:
+        earned = automatic.score + (grade.staff or 0)
+        grade.penalty = round(earned * percent / 100, 2)
+        grade.total = round(earned - grade.penalty, 2)

@@ -1,0 +1,68 @@
+"""What a class's reports say together: how it did, and what to teach next."""
+
+import math
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from autograder.report.schema import Report
+
+BARS, MOST_MISTAKES = 10, 8
+
+
+@dataclass
+class Mistake:
+    title: str
+    # One student's feedback for it.
+    example: str
+    students: set[int] = field(default_factory=set)
+
+
+@dataclass
+class Speeds:
+    full_marks_at: float | None
+    # By student, the mean ratio over the timed shapes.
+    ratios: dict[int, float] = field(default_factory=dict)
+
+    @property
+    def median(self) -> float:
+        return statistics.median(self.ratios.values())
+
+
+class Insights:
+    """Students are known by their place in the gradebook."""
+
+    def __init__(self) -> None:
+        self._mistakes: dict[str, Mistake] = {}
+        self.speeds: dict[str, Speeds] = {}
+        self.ratios: dict[int, float] = {}
+
+    def add(self, student: int, report: Report) -> None:
+        for name, problem in report.problems.items():
+            failed = [outcome for outcome in problem.outcomes if outcome.verdict.is_failure]
+            explained = {outcome.verdict for outcome in failed if outcome.diagnosis}
+            for outcome in failed:
+                if outcome.diagnosis or outcome.verdict not in explained:
+                    title = outcome.diagnosis or f"{outcome.verdict}, cause not found"
+                    mistake = Mistake(title.replace("_", " "), outcome.hint or outcome.message)
+                    self._mistakes.setdefault(title, mistake).students.add(student)
+            ratios = [shape.ratio for shape in problem.speed if shape.ratio]
+            if problem.counted and ratios:
+                speeds = self.speeds.setdefault(name, Speeds(problem.full_marks_at))
+                speeds.ratios[student] = self.ratios[student] = statistics.geometric_mean(ratios)
+
+    @property
+    def mistakes(self) -> list[Mistake]:
+        return sorted(self._mistakes.values(), key=lambda m: -len(m.students))[:MOST_MISTAKES]
+
+
+def bar_of(total: float, most: float) -> int:
+    return min(math.floor(BARS * total / most), BARS - 1) if most else 0
+
+
+def distribution(totals: Sequence[tuple[float, bool]], most: float) -> list[tuple[int, int]]:
+    """For each tenth of `most`, how many totals are final and how many are not."""
+    counts = [[0, 0] for _ in range(BARS)]
+    for total, is_final in totals:
+        counts[bar_of(total, most)][not is_final] += 1
+    return [(final, others) for final, others in counts]

@@ -1,0 +1,84 @@
+"""Copy what each student handed in to the store, where it is new."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import AwareDatetime, BaseModel
+
+from autograder import submission
+from autograder.course import store
+from autograder.course.store import HandIn, Shelf
+from autograder.errors import UsageError
+from autograder.submission import pdf
+from autograder.submission.files import PDF_FILE, shown
+
+# Beside the students' folders and not in them, so that no student can write a time of their own.
+PUSHES, PUSH = ".pushes", "push.json"
+
+
+class Push(BaseModel):
+    """The server's record of one push. The files that it held lie beside it."""
+
+    version: Literal[1] = 1
+    commit: str
+    pushed_at: AwareDatetime
+
+
+def students(folder: Path, out: Path) -> list[str]:
+    try:
+        names = {path.name for path in folder.iterdir() if _is_student(path, out)}
+    except OSError as error:
+        raise UsageError(f"Cannot read {shown(folder)}: {error.strerror}.") from error
+    names |= {path.name for path in folder.glob(f"{PUSHES}/*") if path.is_dir()}
+    if not names:
+        raise UsageError(f"{shown(folder)} has no subfolder. Give each student one.")
+    return sorted(names)
+
+
+def take_in(folder: Path, name: str, shelf: Shelf) -> None:
+    """Each push that changed the files, and then the student's folder if that differs again."""
+    known = list(shelf.hand_ins().values())
+    pushed = next((hand_in for hand_in in reversed(known) if hand_in.pushed_at), None)
+    last = known[-1] if known else None
+    records = (folder / PUSHES / name).glob(f"[!.]*/{PUSH}")
+    pushes = {record.parent: store.read(Push, record) for record in sorted(records)}
+    for place, push in sorted(pushes.items(), key=lambda item: item[1].pushed_at):
+        if pushed and pushed.pushed_at and push.pushed_at <= pushed.pushed_at:
+            continue
+        if added := _add_if_new(place, shelf, pushed, push):
+            last = pushed = added
+    if (folder / name).is_dir():
+        _add_if_new(folder / name, shelf, last, None)
+
+
+def _is_student(path: Path, out: Path) -> bool:
+    is_clutter = path.name.startswith(".") or path.name in ("__MACOSX", "__pycache__")
+    return path.is_dir() and not is_clutter and not out.resolve().is_relative_to(path.resolve())
+
+
+def _add_if_new(
+    place: Path, shelf: Shelf, before: HandIn | None, push: Push | None
+) -> HandIn | None:
+    def local(text: str) -> str:
+        return text.replace(f"{shown(place)}/", "").replace(shown(place), "The folder")
+
+    commit, when = (push.commit, push.pushed_at) if push else (None, None)
+    try:
+        files = submission.read(place, opens_pdf=False)
+    except UsageError as error:
+        hand_in = HandIn(refusal=local(str(error)), commit=commit, pushed_at=when)
+        contents = {}
+    else:
+        contents = {submission.KERNEL_FILE: files.source, **files.others}
+        hand_in = HandIn(
+            path=shown(files.path.relative_to(place)),
+            files=files.hashes,
+            commit=commit or files.commit,
+            pushed_at=when,
+            notes=tuple(map(local, files.notes)),
+        )
+    if before and (before.files, before.refusal) == (hand_in.files, hand_in.refusal):
+        return None
+    hand_in = hand_in.model_copy(update={"pdf": pdf.describe(contents.get(PDF_FILE))})
+    shelf.add_hand_in(hand_in, contents)
+    return hand_in

@@ -1,0 +1,155 @@
+"""Read CSV as spreadsheets really save it, and write CSV in which no cell is a formula."""
+
+import codecs
+import csv
+import io
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from autograder.errors import UsageError
+from autograder.submission.files import shown
+
+MOST_MIB, MOST_TITLE_ROWS = 20, 20
+NUMBER = re.compile(r"[-+]?(\d{1,9}([.,]\d*)?|[.,]\d+)", re.ASCII)
+FORMULA = re.compile(r"'*\s*[-=+@\uff0d\uff1d\uff0b\uff20]")
+# Where a spreadsheet that expects another delimiter would start a cell.
+INNER_FORMULA = re.compile(r"""(?<=[,;\t\n])(?=[ "]*[=+@]|"*-[^\s\d])""")
+CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+MARKS = [
+    (codecs.BOM_UTF8, "utf-8-sig"),
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+]
+
+
+@dataclass(frozen=True)
+class Row:
+    # Names the file and the row, for a message.
+    place: str
+    cells: list[str]
+    columns: Mapping[str, int]
+
+    def __getitem__(self, key: str) -> str:
+        """Empty where the table has no such column."""
+        return as_typed(self.cells[self.columns[key]]).strip() if key in self.columns else ""
+
+    def refuse(self, cause: str) -> UsageError:
+        return UsageError(f"{self.place}: {shown(cause)}")
+
+
+@dataclass(frozen=True)
+class Table:
+    header: list[str]
+    columns: dict[str, int]
+    rows: list[Row]
+    delimiter: str
+
+
+def read(path: Path, titles: Mapping[str, Sequence[str]], required: Sequence[str]) -> Table:
+    """`titles` has, for each column that is wanted, what its heading may be, the best first."""
+    text, delimiters = _decoded(path), ",;\t"
+    if stated := re.match(r'"?sep=(.)"?[ ,;]*(?=[\r\n])', text, re.IGNORECASE):
+        text, delimiters = text[stated.end() :], stated[1]
+    nearest: dict[str, int] = {}
+    for delimiter in delimiters:
+        records = _records(text, delimiter, strict=False)
+        try:
+            for _, (number, header) in zip(range(MOST_TITLE_ROWS), records, strict=False):
+                columns = _columns(path, header, titles)
+                if all(key in columns for key in required):
+                    rows = list(_rows(path, text, delimiter, number, len(header), columns))
+                    return Table(header, columns, rows, delimiter)
+                nearest = max(nearest, columns, key=len)
+        except csv.Error as error:
+            raise UsageError(f"{path} cannot be read as CSV: {error}.") from error
+    missing = " or ".join(f"`{titles[key][0]}`" for key in required if key not in nearest)
+    raise UsageError(f"{path} has no row of headings with a column {missing}.")
+
+
+def number(text: str) -> float | None:
+    return float(text.replace(",", ".")) if NUMBER.fullmatch(text) else None
+
+
+def points(value: float | None) -> str:
+    return "" if value is None else f"{value:.2f}".rstrip("0").rstrip(".")
+
+
+def render(rows: Iterable[Sequence[str]], delimiter: str = ",") -> bytes:
+    """With a byte-order mark, without which Excel garbles accents."""
+    text = io.StringIO()
+    csv.writer(text, delimiter=delimiter).writerows(map(_inert, row) for row in rows)
+    return text.getvalue().encode("utf-8-sig", errors="replace")
+
+
+def folded(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def as_typed(cell: str) -> str:
+    """Takes off the apostrophe that keeps a cell from being a formula."""
+    return cell[1:] if cell.startswith("'") and FORMULA.match(cell) else cell
+
+
+def _inert(cell: str) -> str:
+    cell = INNER_FORMULA.sub("'", CONTROL.sub("?", cell.replace("\r\n", "\n")))
+    return f"'{cell}" if FORMULA.match(cell) and number(cell) is None else cell
+
+
+def _decoded(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            data = file.read((MOST_MIB << 20) + 1)
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}.") from error
+    if len(data) > MOST_MIB << 20:
+        raise UsageError(f"{path} is larger than the limit of {MOST_MIB} MiB.")
+    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        raise UsageError(f"{path} is a workbook. Save it as CSV.")
+    encodings = [encoding for mark, encoding in MARKS if data.startswith(mark)][:1]
+    if not encodings and 0 in data[:2]:
+        encodings = ["utf-16-le" if data[0] else "utf-16-be"]
+    is_from_old_mac = b"\r" in data and b"\n" not in data
+    for encoding in encodings or ["utf-8", "mac-roman" if is_from_old_mac else "cp1252"]:
+        try:
+            return data.decode(encoding).lstrip("\ufeff").rstrip("\x1a\x00")
+        except UnicodeDecodeError:
+            continue
+    raise UsageError(f"{path} is in an encoding that is not known. Save it as CSV UTF-8.")
+
+
+def _records(text: str, delimiter: str, strict: bool) -> Iterator[tuple[int, list[str]]]:
+    """Those that are not blank, numbered as a spreadsheet numbers its rows."""
+    lines = io.StringIO(text, newline="")
+    records = csv.reader(lines, delimiter=delimiter, strict=strict)
+    return ((n, cells) for n, cells in enumerate(records, 1) if any(map(str.strip, cells)))
+
+
+def _columns(path: Path, header: list[str], titles: Mapping[str, Sequence[str]]) -> dict[str, int]:
+    def plain(title: str) -> str:
+        """A remark in brackets, such as the most points, is no part of a heading."""
+        return re.sub(r"\(.*?\)|[\W_]+", "", folded(title))
+
+    found, columns = [plain(title) for title in header], {}
+    for key, choices in titles.items():
+        if title := next((choice for choice in choices if plain(choice) in found), None):
+            if found.count(plain(title)) > 1:
+                raise UsageError(f"{path} has two columns headed `{title}`.")
+            columns[key] = found.index(plain(title))
+    return columns
+
+
+def _rows(
+    path: Path, text: str, delimiter: str, after: int, width: int, columns: Mapping[str, int]
+) -> Iterator[Row]:
+    # Strictly, or one stray quotation mark would swallow every row below it.
+    for count, cells in _records(re.sub(r'(?<=") +(?=[\r\n]|\Z)', "", text), delimiter, True):
+        row = Row(f"{path}, row {count}", (cells + [""] * width)[:width], columns)
+        if count > after and any(map(str.strip, cells[width:])):
+            raise row.refuse(f"there are more cells than headings. Is a {delimiter!r} unquoted?")
+        if count > after:
+            yield row
