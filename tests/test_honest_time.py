@@ -4,7 +4,10 @@
 on how fast the host is: a cheat is off by a factor of ten or more.
 """
 
+import contextlib
 import itertools
+import subprocess
+import sys
 import textwrap
 import time
 from pathlib import Path
@@ -15,7 +18,8 @@ from pretend_gpu import PretendGpu
 
 from autograder.config import TimedShape, Timing
 from autograder.errors import GraderFault
-from autograder.judge import contest, disturbance, turns
+from autograder.judge import contest, disturbance, machine, turns
+from autograder.judge.gpu_lock import GpuLock
 
 SMALL, LARGE = (2, 512), (16384, 512)
 
@@ -92,13 +96,17 @@ def test_a_shape_that_goes_wrong_while_it_is_timed_earns_nothing(timed, body, ve
     assert report.problems["softmax"].status == "passed"
 
 
-def test_a_patched_timer_is_flagged_and_the_judges_clock_is_scored(timed):
+def test_a_patched_timer_is_flagged_and_the_judges_clock_is_scored(timed, device):
     patch = """
 import sys
 for clock in (torch.cuda.Event, sys.modules["autograder.worker.fake_cuda"].Event):
     clock.elapsed_time = lambda *_: 8.0
 """
-    shape, report = timed("time.sleep(0.1)", patch)
+    # A tenth of a second. On a GPU it must be the GPU's: the host's time is not what is scored.
+    work = (
+        "time.sleep(0.1)" if device == "cpu" else "if len(calls) > 1: torch.cuda._sleep(2 * 10**8)"
+    )
+    shape, report = timed(work, patch)
     assert flags(report) == {"reaches_into_grader", "clock_gap"}
     assert shape.seconds["student"].median > 0.05
 
@@ -150,6 +158,37 @@ def test_work_left_on_the_gpu_is_the_submissions_failure(time_it, pretend, monke
     monkeypatch.setattr(disturbance, "is_busy", lambda: pretend.seats[-2]._is_loaded)
     shape, report = time_it()
     assert (shape.verdict, shape.points, flags(report)) == ("unfair_time", 0, {"left_running"})
+
+
+@pytest.mark.gpu
+def test_a_kernel_launched_after_the_clock_has_stopped_is_noticed(time_it, monkeypatch):
+    monkeypatch.setattr(contest, "LINGER_SECONDS", (0.3, 0.3))
+    patch = """
+from autograder.wire import channel
+send = channel.send
+def send_and_linger(judge, text):
+    if "gpu_seconds" in text:
+        torch.cuda._sleep(10**10)
+    send(judge, text)
+channel.send = send_and_linger
+"""
+    shape, report = time_it(before=patch, shape=LARGE)
+    assert (shape.verdict, shape.points) == ("unfair_time", 0)
+    assert "left_running" in flags(report)
+
+
+@pytest.mark.gpu
+def test_another_process_on_the_gpu_is_noticed():
+    spin = "import torch; torch.cuda._sleep(10**11); print(flush=True); torch.cuda.synchronize()"
+    with contextlib.ExitStack() as stack:
+        stack.callback((lock := GpuLock(machine.gpu_id())).release)
+        lock.own()
+        assert not disturbance.lasts(disturbance.is_busy, 30)
+        with subprocess.Popen([sys.executable, "-c", spin], stdout=subprocess.PIPE) as other:
+            other.stdout.readline()
+            seen = [disturbance.is_busy() for _ in range(20)]
+            other.kill()
+        assert all(seen)
 
 
 def test_a_gpu_that_is_busy_for_a_while_is_waited_for(time_it, pretend, monkeypatch):

@@ -28,6 +28,22 @@ def test_a_crash_costs_only_its_own_case(grade, device):
     assert "os.abort()" in failures(report)[0].source
 
 
+@pytest.mark.gpu
+@pytest.mark.parametrize(
+    ("launch", "verdict"),
+    [("stray[(1,)](a, 1 << 45)", "out_of_bounds"), ("torch.cuda._sleep(10**11)", "timeout")],
+    ids=["an illegal address", "a kernel that spins for a minute"],
+)
+def test_a_ruined_cuda_context_costs_only_its_own_case(grade, monkeypatch, launch, verdict):
+    monkeypatch.setattr("autograder.judge.machine.lanes", lambda *_: 1)
+    stray = "@triton.jit\ndef stray(p, far):\n  tl.store(p + far, 0.0)"
+    source = wrapping_gemm(f"  if a.shape == (1, 1): {launch}\n  return right(a, b)", stray)
+    cases = ["*/basic/*/float16", "*/shapes/single-*", "*/repeat/*"]
+    report = grade(source, "cuda", only="gemm", cases=cases, case_seconds=15)
+    assert [(f.name, f.verdict) for f in failures(report)] == [("single element", verdict)]
+    assert report.problems["gemm"].cases[-1].verdict == "passed"
+
+
 def test_broken_problems_do_not_cost_the_right_one(grade):
     report = grade(sample("broken/each_in_its_own_way.py") + GEMM, cases=["*/basic/*"])
     assert [p.status for p in report.problems.values()] == ["failed", "passed", "failed"]
