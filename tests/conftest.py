@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from classroom import Classroom
 
 from autograder import config_file, grading, submission
 from autograder.config import Limits, Timing
@@ -102,3 +103,8 @@ def grade(config, servers, isolation, tmp_path, monkeypatch):
             return run(handed_in, workshop, device=device, seed=seed, only=only, timing=bool(speed))
 
     return grade
+
+
+@pytest.fixture
+def room(tmp_path):
+    return Classroom(tmp_path / "reports")

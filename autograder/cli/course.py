@@ -24,6 +24,7 @@ from autograder.course import batch as batches
 from autograder.course import exports, pages
 from autograder.course import gradebook as gradebooks
 from autograder.course.clerk import Terms
+from autograder.course.marks import is_marking_sheet
 from autograder.course.runner import Runner
 from autograder.course.slurm import Slurm
 from autograder.errors import UsageError
@@ -123,6 +124,8 @@ def gradebook(
         for name, path in inputs.items():
             if path and path.resolve() == out.resolve() and (name, kind) != ("marks", "marking"):
                 raise UsageError(f"--out would overwrite the {name} file, {path}.")
+        if kind != Format.MARKING and is_marking_sheet(out):
+            raise UsageError(f"--out: {out} holds marks. Choose another name.")
         book = gradebooks.make(folder, config_file.load(config), sources)
         warnings = _write(book, kind, out, export, column, allow_unfinished)
     say([f"Read {', '.join(str(path) for path in inputs.values() if path)}."], "dim")

@@ -7,6 +7,7 @@ from pathlib import Path
 from autograder.config import RubricItem
 from autograder.course import table
 from autograder.course.roster import ID_TITLES, Directory
+from autograder.errors import UsageError
 
 VERSION = "1"
 # Written by the grader. Any other column is staff's, and is kept.
@@ -25,6 +26,13 @@ class Marks:
 
 def comment_title(item: RubricItem) -> str:
     return f"{item.id} comment"
+
+
+def is_marking_sheet(path: Path) -> bool:
+    try:
+        return path.is_file() and bool(table.read(path, {"v": ("sheet_version",)}, required=["v"]))
+    except UsageError:
+        return False
 
 
 def read(path: Path | None, rubric: Sequence[RubricItem], directory: Directory) -> dict[str, Marks]:

@@ -132,7 +132,7 @@ def _records(text: str, delimiter: str, strict: bool) -> Iterator[tuple[int, lis
 def _columns(path: Path, header: list[str], titles: Mapping[str, Sequence[str]]) -> dict[str, int]:
     def plain(title: str) -> str:
         """A remark in brackets, such as the most points, is no part of a heading."""
-        return re.sub(r"\(.*?\)|[\W_]+", "", folded(title))
+        return re.sub(r"\(.*?\)|[\W_]", "", folded(title))
 
     found, columns = [plain(title) for title in header], {}
     for key, choices in titles.items():

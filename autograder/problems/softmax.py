@@ -41,14 +41,21 @@ def ordinary(draw: Draw, shape: Shape) -> Inputs:
     return Inputs(draw.cast(x=_logits(draw, shape)))
 
 
+def _shifts(draw: Draw, shape: Shape) -> torch.Tensor:
+    """Row 0's is the least, so that rounding to bf16 never flattens the peak at its end."""
+    shifts = draw.uniform(150, 1000, shape[0], 1)
+    shifts[0] = 150
+    return shifts
+
+
 def very_large(draw: Draw, shape: Shape) -> Inputs:
-    x = _logits(draw, shape) + draw.uniform(150, 1000, shape[0], 1)
+    x = _logits(draw, shape) + _shifts(draw, shape)
     x[2] = draw.uniform(-60_000, 60_000, shape[1])
     return Inputs(draw.cast(x=x))
 
 
 def very_negative(draw: Draw, shape: Shape) -> Inputs:
-    x = _logits(draw, shape) - draw.uniform(150, 1000, shape[0], 1)
+    x = _logits(draw, shape) - _shifts(draw, shape)
     x[2] = draw.uniform(-60_000, -50_000, shape[1])
     x[3, 1::2] = torch.finfo(draw.dtype).min
     if draw.dtype != FP16:
@@ -62,6 +69,7 @@ def very_negative(draw: Draw, shape: Shape) -> Inputs:
 def runs_of_minus_inf(draw: Draw, shape: Shape) -> Inputs:
     x, width = _logits(draw, shape), shape[1]
     x[0, :-7] = x[1, 1:] = x[2, width // 8 : -width // 8] = -math.inf
+    x[3, -1] = 10.5  # One row's maximum rises after finite values, whatever the seed.
     return Inputs(draw.cast(x=x))
 
 

@@ -12,6 +12,7 @@ def normalise(src, dst, scratch, width, SIZE: tl.constexpr):
     logits = tl.load(src + index, lane < width, -float("inf")).to(tl.float32)
     weights = tl.exp(logits - tl.max(logits))
     tl.store(scratch, tl.sum(weights))
+    tl.debug_barrier()  # Orders this program's own threads, and no others.
     tl.store(dst + index, weights / tl.load(scratch), lane < width)
 
 
