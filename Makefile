@@ -10,16 +10,30 @@ export SUBMISSION
 CONFINE ?= $(if $(filter file,$(origin SUBMISSION)),if-possible,always)
 
 BIN := $(VENV)/bin
+lesson_file = $(or $(wildcard starter/$(N)_*/$1.py),$(error N=$(N) has no $1. See starter/README.md))
 DEMOS := softmax/tutorial softmax/masked_lanes_hold_zero gemm/tutorial custom_op/tutorial
 # Tests run two at a time, except where they would share a GPU.
 PYTEST := $(BIN)/python -m pytest $(if $(wildcard /dev/nvidiactl /dev/dxg),,-n 2 --dist worksteal)
 TRITONS := 3.6.0 3.7.1 3.8.0 3.9.0
-USE_TRITON := samples interpreter autotune memory compile_check feedback watch starter references
+USE_TRITON := samples interpreter autotune memory compile_check feedback watch starter references \
+	lessons own_op
 
-.PHONY: grade demo doctor setup test test-full lint schema
+.PHONY: grade lesson exercise bench pdf demo doctor setup test test-full lint schema
 
 grade: $(VENV)/ready
 	@$(BIN)/autograder grade "$$SUBMISSION" --confine $(CONFINE)
+
+lesson: $(VENV)/ready
+	@$(BIN)/autograder run $(call lesson_file,lesson)
+
+exercise: $(VENV)/ready
+	@$(BIN)/autograder exercise $(call lesson_file,exercise)
+
+bench: $(VENV)/ready
+	@$(BIN)/autograder bench $(if $(FROM),--from "$$FROM")
+
+pdf: $(VENV)/ready
+	@$(BIN)/autograder pdf
 
 demo: $(VENV)/ready
 	@for sample in $(DEMOS); do \
@@ -49,9 +63,9 @@ test-full: lint
 
 # A student's style fails no test. samples/starter holds the same files, and is checked in full.
 lint: $(VENV)/ready-dev
-	$(BIN)/ruff check --extend-exclude week5
-	$(BIN)/ruff check --exit-zero week5
-	$(BIN)/ruff format --check --exclude week5
+	$(BIN)/ruff check --extend-exclude week5,exercise.py
+	$(BIN)/ruff check --exit-zero week5 starter
+	$(BIN)/ruff format --check --exclude week5,exercise.py
 	$(BIN)/mypy
 
 schema: $(VENV)/ready

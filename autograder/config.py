@@ -102,6 +102,7 @@ class RubricItem(Section):
 class Config(Section):
     version: Literal[1]
     required_problems: Count = 1
+    allows_own_op: bool = True
     target: Target = "sm_90"
     limits: Limits = Limits()
     timing: Timing = Timing()
@@ -116,6 +117,11 @@ class Config(Section):
             raise ValueError("rubric: two items have the same id")
         return self
 
+    @property
+    def own_op_points(self) -> float:
+        """An operation of the student's own stands in for a problem."""
+        return max(problem.max_score for problem in self.problems.values()) * self.allows_own_op
+
     def measuring_hash(self) -> str:
         """Changes when stored outcomes no longer stand, and a regrade is needed."""
         shapes = {name: [s.id for s in p.speed.shapes] for name, p in self.problems.items()}
@@ -127,7 +133,10 @@ class Config(Section):
             name: problem.model_dump(exclude={"speed": {"shapes"}})
             for name, problem in self.problems.items()
         }
-        return _hash([self.required_problems, weights, {i.id: i.points for i in self.rubric}])
+        rubric = {item.id: item.points for item in self.rubric}
+        return _hash(
+            [self.required_problems, weights, rubric, *["no own op"] * (not self.allows_own_op)]
+        )
 
 
 def _hash(settings: Any) -> str:

@@ -1,6 +1,6 @@
 """One grading, from a submission and a configuration to a report."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
@@ -12,15 +12,17 @@ import autograder
 from autograder.confinement.terms import Isolation, Level
 from autograder.diagnosis import review
 from autograder.fingerprint import grader_hash
-from autograder.judge import machine
+from autograder.judge import machine, own_op
 from autograder.judge.plan import ProblemPlan, make_plan
 from autograder.judge.schedule import Judge
 from autograder.judge.seat import Workshop
+from autograder.judge.sweep import Point
 from autograder.judge.timing import Measurement
 from autograder.own_case import OwnCase
-from autograder.problems.case import dtype_name
+from autograder.problems.case import Case, dtype_name
 from autograder.report import scoring
 from autograder.report.schema import (
+    OWN_OP,
     CaseResult,
     Graded,
     Outcome,
@@ -28,8 +30,10 @@ from autograder.report.schema import (
     Report,
     SettingsHashes,
     SpeedResult,
+    is_worth_timing,
 )
-from autograder.submission import Submission
+from autograder.scope import Scope
+from autograder.submission import Submission, declares_own_op
 from autograder.suite.plugin import OnProgress
 from autograder.suite.run import run_suite
 from autograder.verdict import Finding
@@ -43,23 +47,43 @@ def grade(
     *,
     device: str,
     seed: int,
-    only: str | None,
-    timing: bool,
+    scope: Scope,
     own_cases: Sequence[OwnCase],
     on_progress: OnProgress,
 ) -> Report:
     config = workshop.config
     torch.set_num_threads(1)  # The workers have the cores.
-    plans = make_plan(config, seed, device == "cuda", only, own_cases)
-    with Judge(workshop, plans, seed, device, timing) as judge:
-        outcomes = run_suite(judge, plans, workshop.scratch, on_progress)
+    plans = make_plan(config, seed, device == "cuda", scope.only, own_cases)
+    results: dict[str, scoring.ProblemOutcomes] = {}
+    extras: dict[str, dict[str, Any]] = {}
+    if plans:
+        with Judge(workshop, plans, seed, device, scope) as judge:
+            outcomes = run_suite(judge, plans, workshop.scratch, on_progress)
+            for plan in plans:
+                cases, _ = results[plan.id] = _results(plan, outcomes[plan.id], submission)
+                extras[plan.id] = {"function": plan.problem.function}
+                if scope.sweeps and is_worth_timing(cases):
+                    on_progress(f"{plan.id}/speed/sweep", 0, 1)
+                    extras[plan.id]["sweep"] = _swept(judge.swept(plan), submission)
+    if scope.only in (None, OWN_OP) and declares_own_op(submission.source):
+        on_progress(f"{OWN_OP}/cases", 0, 1)
+        own = own_op.examine(workshop, seed, device, scope)
+        cases = [_case(case, finding, submission) for case, finding in own.cases]
+        results[OWN_OP] = cases, []
+        extras[OWN_OP] = {
+            "sweep": _swept(own.points, submission),
+            "title": own.name,
+            "function": "OWN_OP",
+        }
 
     environment = machine.environment(device)
-    results = {plan.id: _results(plan, outcomes[plan.id], submission) for plan in plans}
+    scores = scoring.score(results, config, environment)
+    for name, fields in extras.items():
+        scores.problems[name] = scores.problems[name].model_copy(update=fields)
     return Report(
-        **vars(scoring.score(results, config, environment)),
+        **vars(scores),
         seed=seed,
-        only=only,
+        only=scope.only,
         created_at=datetime.now(UTC).replace(microsecond=0),
         grader_version=autograder.__version__,
         grader_hash=grader_hash(),
@@ -81,36 +105,47 @@ def grade(
 def _results(
     plan: ProblemPlan, outcomes: dict[str, Measurement], submission: Submission
 ) -> scoring.ProblemOutcomes:
-    def evidence(finding: Finding, shape: tuple[int, ...]) -> dict[str, Any]:
-        fields: dict[str, Any] = asdict(finding) | {"shape": finding.shape or shape}
-        for record in (fields, *fields["remarks"]):
-            record["source"] = submission.line(record["line"])
-        return fields
+    cases = [_case(case, outcomes[case.id].finding, submission) for case in plan.cases]
+    points = [Point.of(plan.problem, timed, outcomes[timed.id]) for timed in plan.timed]
+    return cases, [_speed(point, submission) for point in points]
 
-    cases = [
-        CaseResult(
-            id=case.id,
-            group=case.group,
-            name=case.name,
-            dtype=dtype_name(case.dtype),
-            **evidence(outcomes[case.id].finding, case.shape),
-        )
-        for case in plan.cases
-    ]
-    speed = [
-        SpeedResult(
-            id=timed.id,
-            dtype=timed.dtype,
-            unit=plan.problem.unit,
-            bytes=plan.problem.bytes_moved(timed.shape, getattr(torch, timed.dtype).itemsize),
-            flops=plan.problem.flops(timed.shape),
-            rounds=outcomes[timed.id].rounds,
-            roofline_seconds=outcomes[timed.id].roofline_seconds,
-            **evidence(outcomes[timed.id].finding, timed.shape),
-        )
-        for timed in plan.timed
-    ]
-    return cases, speed
+
+def _swept(points: Iterable[Point], submission: Submission) -> list[SpeedResult]:
+    return [scoring.estimated(_speed(point, submission)) for point in points]
+
+
+def _case(case: Case, finding: Finding, submission: Submission) -> CaseResult:
+    return CaseResult(
+        id=case.id,
+        group=case.group,
+        name=case.name,
+        dtype=dtype_name(case.dtype),
+        **_evidence(finding, case.shape, submission),
+    )
+
+
+def _speed(point: Point, submission: Submission) -> SpeedResult:
+    measured = point.measurement
+    bandwidth, arithmetic = measured.peaks or (None, None)
+    return SpeedResult(
+        id=point.timed.id,
+        dtype=point.timed.dtype,
+        unit=point.unit,
+        bytes=point.bytes,
+        flops=point.flops,
+        rounds=measured.rounds,
+        roofline_seconds=measured.roofline_seconds,
+        peak_bytes_per_second=bandwidth,
+        peak_flops_per_second=arithmetic,
+        **_evidence(measured.finding, point.timed.shape, submission),
+    )
+
+
+def _evidence(finding: Finding, shape: tuple[int, ...], submission: Submission) -> dict[str, Any]:
+    fields: dict[str, Any] = asdict(finding) | {"shape": finding.shape or shape}
+    for record in (fields, *fields["remarks"]):
+        record["source"] = submission.line(record["line"])
+    return fields
 
 
 def _flags(results: dict[str, scoring.ProblemOutcomes], submission: Submission) -> list[Remark]:

@@ -19,8 +19,9 @@ from autograder.confinement.terms import Isolation, Level
 from autograder.doctor.requirements import GPU_FILES, way_to_linux
 from autograder.errors import GraderFault, UsageError
 from autograder.own_case import OwnCase
-from autograder.report.schema import Report
-from autograder.submission import Submission
+from autograder.report.schema import OWN_OP, Report
+from autograder.scope import Scope
+from autograder.submission import Submission, declares_own_op
 
 if TYPE_CHECKING:
     from autograder.judge.fork_server import ForkServers
@@ -53,9 +54,9 @@ class Grader:
         self._started()
         self._isolation = self._isolation or _isolation(self.confine)
         from autograder.judge.machine import choose_device
-        from autograder.problems import all_problems
+        from autograder.problems import known
 
-        config_file.check_problems(self.config_path, self.config, all_problems())
+        config_file.check_problems(self.config_path, self.config, known(self.config.problems))
         return choose_device(self.device)
 
     def grade(
@@ -63,8 +64,7 @@ class Grader:
         handed_in: Submission,
         *,
         seed: int | None = None,
-        only: str | None = None,
-        timing: bool = True,
+        scope: Scope,
         own_cases: OwnCases = list,
         on_progress: Callable[[str, int, int], None] = lambda *_: None,
     ) -> Report:
@@ -92,8 +92,7 @@ class Grader:
                     workshop,
                     device=device,
                     seed=secrets.randbelow(10**9) if seed is None else seed,
-                    only=only,
-                    timing=timing,
+                    scope=scope,
                     own_cases=_collect(own_cases),
                     on_progress=on_progress,
                 )
@@ -134,9 +133,9 @@ def run(
     config_path: Path | None,
     device: str,
     seed: int | None,
-    only: str | None,
-    timing: bool,
+    scope: Scope,
     confine: Confine,
+    config: Config | None = None,
     hidden: Iterable[Path] = (),
     own_cases: OwnCases = list,
     before_start: Callable[[], object] = lambda: None,
@@ -144,11 +143,13 @@ def run(
     if way := way_to_linux():
         raise GraderFault(way)
     config_path = config_path or config_file.default_path()
-    config = config_file.load(config_path)
-    if only is not None and only not in config.problems:
-        choices = config_file.suggest(only, config.problems)
-        raise UsageError(f"--only {only}: no such problem. {choices}")
+    config = config or config_file.load(config_path)
+    if scope.only not in (None, OWN_OP, *config.problems):
+        choices = config_file.suggest(str(scope.only), config.problems)
+        raise UsageError(f"--only {scope.only}: no such problem. {choices}")
     handed_in = submission.read(path) if isinstance(path, Path) else path
+    if scope.only == OWN_OP and not declares_own_op(handed_in.source):
+        raise UsageError(f"--only {OWN_OP}: {handed_in.path} declares no OWN_OP.")
     require_software()
     before_start()
     grader = Grader(config_path, config, device, confine, (handed_in.path.parent, *hidden))
@@ -156,8 +157,7 @@ def run(
         return grader.grade(
             handed_in,
             seed=seed,
-            only=only,
-            timing=timing,
+            scope=scope,
             own_cases=own_cases,
             on_progress=on_progress,
         )

@@ -17,7 +17,7 @@ sys.path.insert(0, str(ROOT))
 from autograder.doctor import requirements  # noqa: E402 (it is not installed yet)
 
 # Megabytes to download, rounded up.
-PYTORCH, GRADER, DEV_TOOLS = 3000, 40, 70
+PYTORCH, GRADER, DEV_TOOLS = 3000, 110, 70
 BORROWED = "borrowed.pth"
 
 
@@ -88,7 +88,7 @@ def _create(folder: Path, borrows: bool) -> None:
 
 
 def _extras(dev: bool) -> list[str]:
-    return ["staff", *["dev"] * dev]
+    return ["pdf", "staff", *["dev"] * dev]
 
 
 def _other_dependencies(dev: bool) -> list[str]:

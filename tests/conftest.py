@@ -13,6 +13,7 @@ from autograder.config import Limits, Timing
 from autograder.confinement.probe import probe
 from autograder.judge.fork_server import ForkServers
 from autograder.judge.seat import Workshop
+from autograder.scope import Scope
 
 
 def pytest_runtest_setup(item):
@@ -70,6 +71,8 @@ def grade(config, servers, isolation, tmp_path, monkeypatch):
         confined=True,
         settings=None,
         is_reference=False,
+        sweeps=False,
+        own_cuda=None,
         **limits,
     ):
         if not isinstance(source, Path):
@@ -98,9 +101,10 @@ def grade(config, servers, isolation, tmp_path, monkeypatch):
             is_reference=is_reference,
         )
         run = functools.partial(grading.grade, on_progress=lambda *_: None, own_cases=own)
+        scope = Scope(only, times=bool(speed), sweeps=sweeps, own_cuda=own_cuda)
         with monkeypatch.context() as patch:
             patch.setattr(grading, "make_plan", plan)
-            return run(handed_in, workshop, device=device, seed=seed, only=only, timing=bool(speed))
+            return run(handed_in, workshop, device=device, seed=seed, scope=scope)
 
     return grade
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 from autograder import grading
-from autograder.judge import disturbance, gpu_lock, lane, machine, roofline, timing, turns
+from autograder.judge import disturbance, gpu_lock, lane, machine, own_op, roofline, timing, turns
 from autograder.judge.plan import make_plan
 from autograder.judge.seat import Seat
 from autograder.targets import TARGETS
@@ -18,7 +18,7 @@ class PretendGpu:
     seats: list = field(default_factory=list)
 
     def install(self, monkeypatch, folder):
-        environment, targets = machine.environment("cpu"), timing._targets
+        environment, targets = machine.environment("cpu"), timing.targets
 
         def seat(workshop, mode, *args, **kwargs):
             mode = Mode.INTERPRETER if mode == Mode.GPU else mode
@@ -36,12 +36,14 @@ class PretendGpu:
         for owner, name, value in [
             (lane, "Seat", seat),
             (timing, "Seat", seat),
-            (timing, "_targets", lambda *a: targets(*a) | {"cuda": targets(*a)["triton"]}),
+            (own_op, "Seat", seat),
+            (timing, "targets", lambda *a: targets(*a) | {"cuda": targets(*a)["triton"]}),
             (grading, "make_plan", small_plan),
             (gpu_lock, "FOLDER", folder),
             (disturbance, "is_busy", is_busy),
             (disturbance, "is_throttled", lambda: False),
             (roofline, "least_seconds", lambda *_: 1e-6),
+            (roofline, "peaks", lambda _: (1e12, 1e14)),
             # A host's scheduler is no GPU. tests/test_timing.py has the real margins.
             (turns, "noise", lambda _: 0),
             (turns, "SLACK_SECONDS", 0.05),

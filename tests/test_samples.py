@@ -148,4 +148,5 @@ def test_a_sample_gets_the_same_verdicts_over_20_seeds(name, device, config, ser
 
 def test_every_sample_has_an_expectation():
     files = {str(path.relative_to(SAMPLES)) for path in SAMPLES.glob("*/*.*")}
-    assert {name for name in files if not name.startswith("starter/")} == set(EXPECTED)
+    others = ("starter/", "exercises/", "cuda/", "new_problem/")
+    assert {name for name in files if not name.startswith(others)} == set(EXPECTED)

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import autograder
-from autograder.cli import course, grading
+from autograder.cli import course, grading, lessons, write_up
 from autograder.cli.grading import check
 
 __all__ = ["app", "check", "main"]
@@ -28,7 +28,10 @@ def _options(
     """Grade Week 5's Triton kernels."""
 
 
-for command in (grading.grade, grading.doctor, course.batch, course.gradebook):
+for command in (
+    *(grading.grade, grading.doctor, lessons.run, lessons.exercise, write_up.bench, write_up.pdf),
+    *(course.batch, course.gradebook),
+):
     app.command()(command)
 
 

@@ -35,6 +35,9 @@ SeedOption = Annotated[
 ]
 OnlyOption = Annotated[str | None, typer.Option(metavar="PROBLEM", help="Run this problem alone.")]
 
+SweepOption = Annotated[
+    bool, typer.Option("--sweep", help="Also time a range of sizes, for `bench --from`.")
+]
 ConfineOption = Annotated[
     Confine, typer.Option(help="With always, a machine that cannot confine gives no grade.")
 ]

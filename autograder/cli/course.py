@@ -17,6 +17,7 @@ from autograder.cli.common import (
     ConfineOption,
     Device,
     DeviceOption,
+    SweepOption,
     exit_statuses,
     say,
 )
@@ -55,6 +56,7 @@ def batch(
         list[str] | None, typer.Option(metavar="SUBFOLDER", help="Only this one. May be repeated.")
     ] = None,
     regrade: Annotated[bool, typer.Option("--regrade", help="Even what is unchanged.")] = False,
+    sweep: SweepOption = False,
     jobs: Annotated[
         int | None, typer.Option(min=1, max=256, help="Gradings at once, or Slurm jobs.")
     ] = None,
@@ -70,7 +72,7 @@ def batch(
             raise UsageError("--slurm-option needs --slurm.")
         path = config or config_file.default_path()
         hidden = (folder.absolute(), out.absolute())
-        terms = Terms(path, config_file.read(path), device, confine, hidden)
+        terms = Terms(path, config_file.read(path), device, confine, hidden, sweep)
         place = Slurm(terms, jobs, slurm_option or [], out) if slurm else Runner(terms, jobs)
         only = [name.rstrip("/") for name in student or []]
         with _progress() as on_progress:

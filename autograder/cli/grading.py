@@ -15,6 +15,7 @@ from autograder.cli.common import (
     DeviceOption,
     OnlyOption,
     SeedOption,
+    SweepOption,
     exit_statuses,
     if_writable,
     open_console,
@@ -27,6 +28,7 @@ from autograder.launch import Confine
 from autograder.own_case import OwnCase
 from autograder.report import terminal
 from autograder.report.schema import Report, Status
+from autograder.scope import Scope
 
 
 def grade(
@@ -43,6 +45,7 @@ def grade(
     seed: SeedOption = None,
     only: OnlyOption = None,
     confine: ConfineOption = Confine.ALWAYS,
+    sweep: SweepOption = False,
     stored: Annotated[
         Path | None,
         typer.Option("--replay", metavar="REPORT", help="Grade its file again, and compare."),
@@ -62,8 +65,7 @@ def grade(
             config_path=config,
             device=device,
             seed=seed,
-            only=only,
-            timing=True,
+            scope=Scope(only, sweeps=sweep),
             confine=confine,
             hidden=[folder],
             before_start=lambda: out_folder.prepare(folder),
@@ -91,8 +93,7 @@ def _replay(
         config_path=config or (settings if settings.is_file() else None),
         device=Device.CPU if device == Device.AUTO and not stored.environment.gpu else device,
         seed=stored.seed,
-        only=stored.only,
-        timing=True,
+        scope=Scope(stored.only),
         confine=confine,
         hidden=[place.parent, *filter(None, [out])],
         before_start=lambda: out_folder.prepare(out) if out else None,
@@ -137,16 +138,19 @@ def check(folder: str | Path, own_cases: Callable[[], Iterable[OwnCase] | None] 
                 config_path=config,
                 device=device,
                 seed=seed,
-                only=only,
-                timing=False,
+                scope=Scope(only, times=False),
                 confine=Confine.NEVER,
                 own_cases=own_cases,
             )
-        terminal.show(report, open_console(), with_speed=False)
-        statuses = {problem.status for problem in report.problems.values()}
-        timed = [shape.verdict for problem in report.problems.values() for shape in problem.speed]
-        would_launch = not any(verdict.is_failure for verdict in timed)
-        passes = would_launch and statuses - {Status.NOT_ATTEMPTED} == {Status.PASSED}
-        raise typer.Exit(0 if passes else 1)
+        conclude_check(report)
 
     typer.run(command)
+
+
+def conclude_check(report: Report) -> None:
+    terminal.show(report, open_console(), with_speed=False)
+    statuses = {problem.status for problem in report.problems.values()}
+    timed = [shape.verdict for problem in report.problems.values() for shape in problem.speed]
+    would_launch = not any(verdict.is_failure for verdict in timed)
+    passes = would_launch and statuses - {Status.NOT_ATTEMPTED} == {Status.PASSED}
+    raise typer.Exit(0 if passes else 1)

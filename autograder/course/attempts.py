@@ -10,7 +10,7 @@ from autograder.course import store, times
 from autograder.course.policy import Policy
 from autograder.course.store import HandIn, Shelf
 from autograder.report import scoring
-from autograder.report.schema import Report
+from autograder.report.schema import OWN_OP, Report
 from autograder.submission import KERNEL_FILE
 
 
@@ -22,6 +22,9 @@ class Automatic:
     score: float
     # Of the problems that count.
     problems: tuple[str, ...]
+    # Of every problem, and whether an operation of the student's own awaits staff.
+    scores: tuple[float, ...]
+    has_own_op: bool
     correctness: float
     speed: float
     is_provisional: bool
@@ -81,6 +84,8 @@ def _automatic(folder: Path, stored: Report, config: Config) -> Automatic:
         folder=folder,
         score=report.score,
         problems=tuple(counted),
+        scores=tuple(problem.score for problem in report.problems.values()),
+        has_own_op=OWN_OP in report.problems and report.problems[OWN_OP].max_score > 0,
         correctness=max(round(report.score - speed, 2), 0),
         speed=speed,
         is_provisional=report.provisional,

@@ -18,6 +18,7 @@ from autograder.course import store
 from autograder.errors import GraderFault, UsageError
 from autograder.launch import Confine, Grader
 from autograder.report.schema import Report
+from autograder.scope import Scope
 
 # A fresh process after this many keeps memory flat, whatever a library holds on to.
 GRADINGS_PER_LIFE = 40
@@ -32,6 +33,7 @@ class Terms:
     device: str
     confine: Confine
     hidden: tuple[Path, ...]
+    sweeps: bool = False
 
     @property
     def config(self) -> Config:
@@ -112,11 +114,13 @@ def _serve(batch: Connection, terms: Terms) -> None:
     grader = Grader(terms.config_path, terms.config, terms.device, terms.confine, terms.hidden)
     with contextlib.closing(grader), contextlib.suppress(EOFError, OSError, KeyboardInterrupt):
         while True:
-            batch.send(_attempt(grader, batch.recv()))
+            batch.send(_attempt(grader, Scope(sweeps=terms.sweeps), batch.recv()))
     os._exit(0)
 
 
-def _attempt(grader: Grader, request: tuple[Path, int] | None) -> Report | Machine | Exception:
+def _attempt(
+    grader: Grader, scope: Scope, request: tuple[Path, int] | None
+) -> Report | Machine | Exception:
     try:
         if request is None:
             device = grader.prepare()
@@ -124,7 +128,7 @@ def _attempt(grader: Grader, request: tuple[Path, int] | None) -> Report | Machi
 
             return Machine(device == "cuda", machine.gradings_at_once(device))
         hand_in, grader.gradings = request
-        return grader.grade(store.as_submission(hand_in))
+        return grader.grade(store.as_submission(hand_in), scope=scope)
     except (UsageError, GraderFault) as error:
         return error
     except Exception:

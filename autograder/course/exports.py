@@ -35,7 +35,7 @@ def as_csv(book: Gradebook) -> Export:
         yield "problem", " ".join(automatic.problems) if automatic else ""
         for part in ("correctness", "speed"):
             yield part, points(getattr(automatic, part, None))
-        for item in book.config.rubric:
+        for item in book.marked_items:
             yield f"{item.id} mark", points(grade.marks.points.get(item.id))
         yield "penalty", points(grade.penalty)
         yield "repository", student.repository
@@ -60,10 +60,11 @@ def as_marking_sheet(book: Gradebook) -> Export:
         file = counted.folder / PDF_FILE if counted and PDF_FILE in counted.hand_in.files else None
         number = counted.number if counted else None
         yield from {"student_id": grade.student.id, "name": grade.student.name}.items()
-        yield "pdf", counted.hand_in.pdf if counted else grade.status
+        remark = ", own operation" * grade.has_own_op
+        yield "pdf", counted.hand_in.pdf + remark if counted else grade.status
         yield "file", shown(file.relative_to(book.folder)) if file else ""
         yield "hand_in", points(given.hand_in if "PDF changed" in grade.holds else number)
-        for item in book.config.rubric:
+        for item in book.marked_items:
             mark = given.points.get(item.id)
             yield f"{item.id} mark (0 to {item.points:g})", "" if mark is None else f"{mark:.12g}"
             yield marks.comment_title(item), given.comments.get(item.id, "")

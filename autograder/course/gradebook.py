@@ -1,17 +1,19 @@
 """A class's grades, from what `batch` stored and the files that staff keep beside it."""
 
+import functools
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from autograder.config import Config
+from autograder.config import Config, RubricItem
 from autograder.course import attempts, grades, marks, policy, roster, table, times
 from autograder.course.grades import Grade
 from autograder.course.roster import Directory, Student
 from autograder.course.store import Shelf, Store
 from autograder.errors import UsageError
 from autograder.report import scoring
+from autograder.report.schema import OWN_OP
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,14 @@ class Gradebook:
     def max_score(self) -> float:
         return scoring.max_score(self.config)
 
+    @functools.cached_property
+    def marked_items(self) -> list[RubricItem]:
+        """The rubric, and an own operation if any student has one."""
+        is_needed = any(
+            g.has_own_op or OWN_OP in {*g.marks.points, *g.marks.comments} for g in self.grades
+        )
+        return [*self.config.rubric, *[marks.own_op_item(self.config)] * is_needed]
+
     def warnings(self) -> Iterator[str]:
         absent = [g.student for g in self.grades if not g.attempts and not g.is_excused]
         if absent:
@@ -70,7 +80,7 @@ def make(folder: Path, config: Config, sources: Sources) -> Gradebook:
     shelves = _owners(enrolled, store.shelves())
     directory = Directory(list(shelves))
     rules = policy.read(sources.policy, directory)
-    marked = marks.read(sources.marks, config.rubric, directory)
+    marked = marks.read(sources.marks, [*config.rubric, marks.own_op_item(config)], directory)
     stated = times.read(sources.times, directory, rules)
     rows = []
     for number, (student, shelf) in enumerate(shelves.items()):

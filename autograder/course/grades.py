@@ -3,10 +3,12 @@
 from dataclasses import dataclass, field
 
 from autograder.config import Config
-from autograder.course.attempts import Attempt
+from autograder.course.attempts import Attempt, Automatic
 from autograder.course.marks import Marks
 from autograder.course.policy import Override, Policy
 from autograder.course.roster import Student
+from autograder.report import scoring
+from autograder.report.schema import OWN_OP
 from autograder.submission.files import PDF_FILE
 
 
@@ -32,6 +34,10 @@ class Grade:
         if self.is_excused:
             return "excused"
         return ", ".join(self.holds) or ("final" if self.counted or self.override else "missing")
+
+    @property
+    def has_own_op(self) -> bool:
+        return bool(self.counted and self.counted.automatic and self.counted.automatic.has_own_op)
 
     @property
     def notes(self) -> list[str]:
@@ -79,6 +85,8 @@ def _choose(grade: Grade, config: Config, policy: Policy) -> None:
         """As if every PDF got full marks, so that marking never changes which one is to mark."""
         staff = sum(item.points for item in config.rubric) * (PDF_FILE in attempt.hand_in.files)
         automatic = attempt.automatic.score if attempt.automatic else 0
+        if attempt.automatic and attempt.automatic.has_own_op:
+            staff += _own_op_gain(attempt.automatic, config.own_op_points, config)
         kept = 100 - policy.penalty_percent(attempt.days_late)
         return (automatic + staff) * kept, attempt.number
 
@@ -95,7 +103,11 @@ def _add_up(grade: Grade, counted: Attempt, config: Config, policy: Policy) -> N
         grade.holds["outdated"] = "It was measured under other settings, and needs grading again."
     if automatic and automatic.flags:
         grade.cautions["flagged"] = " ".join(automatic.flags)
-    if unmarked := [item.id for item in config.rubric if item.id not in marks.points]:
+    wanted, gain = [item.id for item in config.rubric], 0.0
+    if automatic and (automatic.has_own_op or OWN_OP in marks.points):
+        gain = _own_op_gain(automatic, marks.points.get(OWN_OP, 0), config)
+        wanted += [OWN_OP] * (_own_op_gain(automatic, config.own_op_points, config) > 0)
+    if unmarked := [item for item in wanted if item not in marks.points]:
         grade.holds["unmarked"] = f"Not yet marked: {', '.join(unmarked)}."
     marked = next((a for a in grade.attempts if a.number == marks.hand_in), counted)
     if marks.points and marked.hand_in.files.get(PDF_FILE) != pdf:
@@ -105,7 +117,8 @@ def _add_up(grade: Grade, counted: Attempt, config: Config, policy: Policy) -> N
         )
     if config.rubric and not counted.hand_in.pdf.startswith("readable"):
         grade.cautions["no PDF"] = f"The PDF is {counted.hand_in.pdf}."
-    grade.staff = round(sum(marks.points.values()), 2) if marks.points else None
+    given = sum(points for item, points in marks.points.items() if item != OWN_OP)
+    grade.staff = round(given + gain, 2) if marks.points else None
     percent = policy.penalty_percent(counted.days_late)
     if counted.days_late:
         days = f"{counted.days_late} day{'s' * (counted.days_late > 1)}"
@@ -114,3 +127,8 @@ def _add_up(grade: Grade, counted: Attempt, config: Config, policy: Policy) -> N
         earned = automatic.score + (grade.staff or 0)
         grade.penalty = round(earned * percent / 100, 2)
         grade.total = round(earned - grade.penalty, 2)
+
+
+def _own_op_gain(automatic: Automatic, mark: float, config: Config) -> float:
+    """It stands in for a problem, and adds only what it earns beyond the one that it displaces."""
+    return scoring.with_own_op(automatic.scores, mark, config) - automatic.score

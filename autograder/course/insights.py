@@ -44,7 +44,8 @@ class Insights:
             for outcome in failed:
                 if outcome.diagnosis or outcome.verdict not in explained:
                     title = outcome.diagnosis or f"{outcome.verdict}, cause not found"
-                    mistake = Mistake(title.replace("_", " "), outcome.hint or outcome.message)
+                    example = outcome.hint if outcome.diagnosis else outcome.message
+                    mistake = Mistake(title.replace("_", " "), example)
                     self._mistakes.setdefault(title, mistake).students.add(student)
             ratios = [shape.ratio for shape in problem.speed if shape.ratio]
             if problem.counted and ratios:

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from autograder.config import RubricItem
+from autograder.config import Config, RubricItem
 from autograder.course import table
 from autograder.course.roster import ID_TITLES, Directory
 from autograder.errors import UsageError
+from autograder.report.schema import OWN_OP
 
 VERSION = "1"
 # Written by the grader. Any other column is staff's, and is kept.
@@ -22,6 +23,11 @@ class Marks:
     hand_in: int | None = None
     # By heading, the cells of columns that staff added.
     others: dict[str, str] = field(default_factory=dict)
+
+
+def own_op_item(config: Config) -> RubricItem:
+    title = "Your own operation, in place of a course problem"
+    return RubricItem(id=OWN_OP, points=config.own_op_points, title=title)
 
 
 def comment_title(item: RubricItem) -> str:

@@ -7,7 +7,7 @@ import random
 import statistics
 from dataclasses import dataclass, field, replace
 
-from autograder.config import Config
+from autograder.config import Limits, Timing
 from autograder.errors import GraderFault
 from autograder.judge import disturbance, machine, turns
 from autograder.judge.cases import as_finding
@@ -22,7 +22,7 @@ from autograder.wire.buffers import Buffer
 from autograder.wire.evidence import Evidence
 from autograder.wire.messages import Failed, Returned
 
-STUDENT, PYTORCH = "student", "pytorch"
+STUDENT, PYTORCH, OWN_CUDA = "student", "pytorch", "own_cuda"
 # Extra turns of the submission's, which are watched, stop after a call chosen at random, and have
 # its result checked.
 SPOT_CHECKS = 4
@@ -50,7 +50,8 @@ class CrowdedOut(GraderFault):
 
 @dataclass
 class Contest:
-    config: Config
+    limits: Limits
+    timing: Timing
     student: Seat
     references: Seat
     stage: Stage
@@ -68,7 +69,7 @@ class Contest:
         # The references come first, while the submission has had no way to touch the inputs.
         for name in list(self.targets):
             self._warm_up(name)
-        count = self.config.timing.rounds
+        count = self.timing.rounds
         checked_rounds = chance.choices(range(count), k=SPOT_CHECKS)
         taken = {name: [self._turn(name, TRIAL)] for name in self.targets}
         for number in range(count):
@@ -90,7 +91,7 @@ class Contest:
     def _paces(self, taken: dict[str, list[Turn]]) -> dict[str, Pace]:
         """Each follows its last turn, so that a turn always claims to fill the round. All that the
         judge's clock compares get the same head start."""
-        round_ms = self.config.timing.round_ms
+        round_ms = self.timing.round_ms
         paces = {name: turns.plan_pace(its[-1].reported, round_ms) for name, its in taken.items()}
         compared = [*self._yardsticks(), STUDENT]
         longest = max(paces[name].head_start for name in compared)
@@ -119,7 +120,14 @@ class Contest:
 
     def _warm_up(self, name: str) -> None:
         """The first call compiles and tunes. Nothing is timed unless its result is right."""
-        reply = self._call(name, UNTIMED, is_checked=name != PYTORCH)
+        try:
+            reply = self._call(name, UNTIMED, is_checked=name != PYTORCH)
+        except Lost as lost:
+            if name != OWN_CUDA:
+                raise
+            del self.targets[name]
+            self.notes.append(f"{lost.finding.message} So it was not timed.")
+            return
         if isinstance(reply, Failed):
             del self.targets[name]
             self.notes.append(f"The CUDA reference was not timed. {reply.message}")
@@ -145,11 +153,11 @@ class Contest:
 
     def _call(self, name: str, pace: Pace, is_checked: bool) -> Returned | Failed:
         """Raises on any failure but a missing nvcc."""
-        limits, seat = self.config.limits, self._seat(name)
+        limits, seat = self.limits, self._seat(name)
         call = self.stage.call(
             self.targets[name],
             self.windows.take(1 + pace.timed_calls),
-            limits.case_seconds if name == STUDENT else BUILD_SECONDS,
+            limits.case_seconds if name in (STUDENT, OWN_CUDA) else BUILD_SECONDS,
             keep_results=is_checked,
             tuning_seconds=limits.tuning_seconds,
             head_start_seconds=pace.head_start,
@@ -187,4 +195,6 @@ class Contest:
     def _blame(self, name: str, finding: Finding) -> Exception:
         if name == STUDENT:
             return Lost(finding)
+        if name == OWN_CUDA:
+            return Lost(Finding(finding.verdict, f"Your CUDA kernel failed. {finding.message}"))
         return GraderFault(f"The {name} reference failed: {finding.message}\n{finding.output}")

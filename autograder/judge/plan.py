@@ -7,7 +7,7 @@ from autograder.config import Config, TimedShape
 from autograder.config_file import suggest
 from autograder.errors import UsageError
 from autograder.own_case import OwnCase
-from autograder.problems import all_problems
+from autograder.problems import known
 from autograder.problems.case import Case
 from autograder.problems.draw import Sizes, stream_seed
 from autograder.problems.own import as_case
@@ -42,7 +42,7 @@ def make_plan(
     for name, settings in config.problems.items():
         if only not in (None, name):
             continue
-        problem = all_problems()[name]
+        problem = known([name])[name]
         mine = [own for own in own_cases if own.problem == name]
         added = [as_case(own, number, problem) for number, own in enumerate(mine, start=1)]
         small, full = (

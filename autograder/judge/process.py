@@ -17,7 +17,7 @@ from autograder.judge.fork_server import ForkServer
 from autograder.submission import KERNEL_FILE
 from autograder.verdict import Verdict
 from autograder.wire import channel
-from autograder.wire.messages import MOST_TEXT, REPLY, Call, Failed, Go, Load, Reply, Request
+from autograder.wire.messages import MOST_TEXT, REPLY, Failed, Go, Load, Reply, Request, Work
 
 # How faulthandler names a frame, innermost first.
 FRAME = re.compile(rf'File "[^"]*/{re.escape(KERNEL_FILE)}", line ([1-9]\d{{0,8}}) in')
@@ -57,7 +57,7 @@ class WorkerProcess:
             return self._exchange(request, seconds, descriptors)
         self._watch.has_run_submission |= self._is_importing
         reply = self._exchange(request, seconds, descriptors)
-        if self.is_alive and isinstance(request, Load | Call | Go):
+        if self.is_alive and isinstance(request, Load | Work | Go):
             self._watch.look()  # Or the next request would pay for what this one did.
         if self._watch.passed is None:
             return reply

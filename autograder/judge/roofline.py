@@ -18,6 +18,10 @@ def least_seconds(problem: Problem, shape: Shape, dtype: torch.dtype) -> float:
     return max(memory, problem.flops(shape) / _flops_per_second(dtype))
 
 
+def peaks(dtype: torch.dtype) -> tuple[float, float]:
+    return _bytes_per_second(), _flops_per_second(dtype)
+
+
 @functools.cache
 def _bytes_per_second() -> float:
     source, copy = torch.zeros(2, COPY_BYTES, dtype=torch.uint8, device="cuda")

@@ -7,21 +7,23 @@ to themselves.
 
 import contextlib
 import itertools
+from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import replace
 from typing import Any, Self
 
 from autograder.config import TimedShape
 from autograder.errors import GraderFault
-from autograder.judge import machine, speed
+from autograder.judge import machine, speed, sweep, timing
 from autograder.judge.cases import CaseRunner
 from autograder.judge.examiner import Examination, Examiner
 from autograder.judge.gpu_lock import GpuLock
 from autograder.judge.lane import Lane
 from autograder.judge.plan import ProblemPlan
 from autograder.judge.seat import Workshop
-from autograder.judge.timing import Measurement, Timer
+from autograder.judge.timing import Lineup, Measurement, Timer
 from autograder.problems.case import Case
+from autograder.scope import Scope
 from autograder.targets import TARGETS
 from autograder.verdict import Finding, Verdict
 
@@ -31,9 +33,10 @@ HOPELESS = {Verdict.NOT_IMPLEMENTED, Verdict.SYNTAX_ERROR, Verdict.IMPORT_ERROR,
 
 class Judge:
     def __init__(
-        self, workshop: Workshop, plans: list[ProblemPlan], seed: int, device: str, timing: bool
+        self, workshop: Workshop, plans: list[ProblemPlan], seed: int, device: str, scope: Scope
     ) -> None:
-        self._workshop, self._plans, self._is_timing = workshop, plans, timing
+        self._workshop, self._plans, self._is_timing = workshop, plans, scope.times
+        self._scope = scope
         self._on_gpu = on_gpu = device == "cuda"
         config, environment = workshop.config, machine.environment(device)
         self._examiners = {
@@ -49,7 +52,7 @@ class Judge:
         self._lanes = [
             Lane(workshop, on_gpu) for _ in range(machine.lanes(device, workshop.gradings))
         ]
-        self._timer = Timer(workshop, seed) if timing and on_gpu else None
+        self._timer = Timer(workshop, seed) if (scope.times or scope.sweeps) and on_gpu else None
         self._lock = GpuLock(machine.gpu_id()) if on_gpu else None
         self._starter = ThreadPoolExecutor(3)
         self._examinations: dict[tuple[str, str], Future[Examination]] = {}
@@ -126,16 +129,25 @@ class Judge:
             measured = Measurement(previewed.compiled.failure or untimed)
             compiled = previewed.compiled.evidence
         else:
-            self._have_the_gpu_alone()
-            for lane in self._lanes:  # The submission may have left something running in these.
-                lane.close_seats()
+            self._clear_for_timing()
+            lineup = Lineup(timing.targets(plan.id, plan.problem), self._workshop.config.timing)
             is_for_points = examiner.other_gpu is None
-            measured = self._timer.measure(plan.id, plan.problem, timed, is_for_points)
+            measured = self._timer.measure(plan.problem, timed, lineup, is_for_points)
             gpu, compiled = machine.gpu(), self._timer.compiled
             finding = examiner.excused(measured.finding, previewed.case, None, self._lanes[0])
             measured = replace(measured, finding=finding)
         finding = speed.with_advice(examiner, measured.finding, previewed, compiled, gpu)
         return replace(measured, finding=finding)
+
+    def swept(self, plan: ProblemPlan) -> Iterator[sweep.Point]:
+        if self._timer is not None and self._scope.sweeps:
+            self._clear_for_timing()
+            yield from sweep.measure(self._timer, plan, self._scope.own_cuda)
+
+    def _clear_for_timing(self) -> None:
+        self._have_the_gpu_alone()
+        for lane in self._lanes:  # The submission may have left something running in these.
+            lane.close_seats()
 
     def _runs_alone(self, case: Case) -> bool:
         return case.large and self._on_gpu

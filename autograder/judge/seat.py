@@ -23,6 +23,8 @@ from autograder.wire.messages import (
     Go,
     Load,
     Mode,
+    Own,
+    OwnResult,
     Reply,
     Request,
     Returned,
@@ -102,10 +104,16 @@ class Seat:
         reply = self._ask(call, seconds)
         if len(call.operands) > 1 and not isinstance(reply, Failed):
             reply = self._ask(Go(), seconds) if isinstance(reply, Done) else Done()
-        if isinstance(reply, Done):
-            self.close()
-            return Failed(verdict=Verdict.CRASH, message="The worker's reply made no sense.")
-        return reply
+        return reply if isinstance(reply, Returned | Failed) else self._nonsense()
+
+    def own(self, request: Own) -> OwnResult | Failed:
+        if self._import_failure is None:
+            self.start()
+            self._load()
+        if self._import_failure is not None:
+            return self._import_failure
+        reply = self._ask(request, request.seconds + (request.tuning_seconds or 0))
+        return reply if isinstance(reply, OwnResult | Failed) else self._nonsense()
 
     def start(self) -> None:
         """Have a worker ready. `call` does this too; doing it early hides CUDA's start-up."""
@@ -146,6 +154,10 @@ class Seat:
         self._is_attached = self._is_loaded = False
         if worker is not None:
             worker.close()
+
+    def _nonsense(self) -> Failed:
+        self.close()
+        return Failed(verdict=Verdict.CRASH, message="The worker's reply made no sense.")
 
     def _attach(self) -> None:
         if self._hollow:

@@ -6,11 +6,12 @@ import random
 import statistics
 import time
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import torch
 
 from autograder import cache
-from autograder.config import TimedShape
+from autograder.config import TimedShape, Timing
 from autograder.errors import GraderFault
 from autograder.judge import disturbance, machine, roofline, turns
 from autograder.judge.contest import (
@@ -46,6 +47,16 @@ class Measurement:
     # Seconds for one call, in each round, by contender.
     rounds: dict[str, list[float]] = field(default_factory=dict)
     roofline_seconds: float | None = None
+    # The GPU's measured bytes and operations a second. Only a sweep has them.
+    peaks: tuple[float, float] | None = None
+
+
+@dataclass(frozen=True)
+class Lineup:
+    """Each contender's module and function, and how long they are timed."""
+
+    targets: dict[str, tuple[str, str]]
+    timing: Timing
 
 
 class Timer:
@@ -59,7 +70,7 @@ class Timer:
         self.compiled: Evidence | None = None
 
     def measure(
-        self, problem_id: str, problem: Problem, timed: TimedShape, is_for_points: bool
+        self, problem: Problem, timed: TimedShape, lineup: Lineup, is_for_points: bool
     ) -> Measurement:
         """A time that earns no points is never worth a wait, or the grade."""
         timing, self.compiled = self._config.timing, None
@@ -72,7 +83,7 @@ class Timer:
             if disturbance.lasts(disturbance.is_busy, patience):
                 break
             try:
-                measured = self._attempt(problem_id, problem, timed, attempt)
+                measured = self._attempt(problem, timed, lineup, attempt)
             except Disturbed:
                 self._student.close()
                 suspicions = 0 if disturbance.is_busy() else suspicions + 1
@@ -95,13 +106,13 @@ class Timer:
         return Measurement(Finding(Verdict.SKIPPED, f"Not timed. {trouble}"))
 
     def _attempt(
-        self, problem_id: str, problem: Problem, timed: TimedShape, attempt: int
+        self, problem: Problem, timed: TimedShape, lineup: Lineup, attempt: int
     ) -> Measurement:
         dtype, device = getattr(torch, timed.dtype), self._student.device
         stage = Stage(problem, timed.shape, dtype, problem.differentiable)
-        targets = _targets(problem_id, problem)
+        everyone, limits = dict(lineup.targets), self._config.limits
         # Beside its rounds, each has a warm-up and a trial. One turn may be taken again.
-        most_turns = len(targets) * (self._config.timing.rounds + 2) + SPOT_CHECKS + 1
+        most_turns = len(everyone) * (lineup.timing.rounds + 2) + SPOT_CHECKS + 1
         windows = Windows(stage, most_turns * (turns.MOST_CALLS + 1), machine.l2_bytes())
         # Both workers hold a set of results, where a case has one.
         if machine.lacks_room(stage.size * 3 // 2):
@@ -116,7 +127,9 @@ class Timer:
             self._references.sharing(buffer),
         ):
             windows.fill(buffer, Draw(seed, dtype, device))
-            contest = Contest(self._config, *self.seats, stage, buffer, windows, targets, least)
+            contest = Contest(
+                limits, lineup.timing, *self.seats, stage, buffer, windows, everyone, least
+            )
             try:
                 finding, rounds = contest.run(random.Random(seed))
             except Lost as lost:
@@ -133,11 +146,12 @@ class Timer:
         return Measurement(finding, rounds, min(least, *trusted))
 
 
-def _targets(problem_id: str, problem: Problem) -> dict[str, tuple[str, str]]:
+def targets(problem_id: str, problem: Problem) -> dict[str, tuple[str, str]]:
     references = {
         kind: (f"reference_{kind}.{problem_id}", f"{kind}_{problem.name}")
         for kind in ("triton", "cuda")
-        if importlib.util.find_spec(f"reference_{kind}")
+        if (package := importlib.util.find_spec(f"reference_{kind}"))
+        and Path(package.origin or "absent").with_name(f"{problem_id}.py").exists()
     }
     return references | {
         PYTORCH: (problem.pytorch.__module__, problem.pytorch.__name__),

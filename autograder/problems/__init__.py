@@ -3,7 +3,9 @@
 import functools
 import importlib
 import pkgutil
+from collections.abc import Iterable
 
+from autograder.problems.exercises import EXERCISES
 from autograder.problems.problem import Problem
 
 
@@ -14,3 +16,8 @@ def all_problems() -> dict[str, Problem]:
         for found in pkgutil.iter_modules(__path__)
     }
     return {name: m.PROBLEM for name, m in modules.items() if hasattr(m, "PROBLEM")}
+
+
+def known(wanted: Iterable[str]) -> dict[str, Problem]:
+    """With those of the lessons' exercises that are `wanted`."""
+    return all_problems() | {name: EXERCISES[name] for name in wanted if name in EXERCISES}

@@ -224,6 +224,7 @@ PROBLEM: Problem = Problem(
     # writes one, which x and residual share.
     bytes_moved=lambda shape, item: 8 * math.prod(shape) * item,
     flops=lambda shape: 15 * math.prod(shape),
+    sweep=tuple((8192, width) for width in (256, 1024, 2048, 4096, 8192)),
     unit="GB/s",
     lean_loads=lambda shape, item: 5 * math.prod(shape) * item,
     loads_hint="Could one pass over a row do in each direction?",

@@ -160,6 +160,7 @@ PROBLEM: Problem = Problem(
     pytorch=pytorch,
     bytes_moved=_bytes_moved,
     flops=lambda shape: 2 * math.prod(shape),
+    sweep=tuple((side, side, side) for side in (256, 512, 1024, 2048, 4096)),
     unit="TFLOP/s",
     lean_loads=_lean_loads,
     loads_hint="Each tile of c reads whole rows of a and columns of b. How many tiles are there?",

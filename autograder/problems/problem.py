@@ -1,7 +1,8 @@
 """What the judge needs to know about a problem."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from autograder.problems.case import Case, Expected, Inputs
@@ -32,6 +33,8 @@ class Problem:
     loads_hint: str
     # Diagnoses of this problem's own mistakes, tried in order.
     rules: tuple[Rule, ...] = ()
+    # For `bench`: shapes from small to large. They earn no points.
+    sweep: tuple[Shape, ...] = ()
     options: tuple[str, ...] = ()
     differentiable: bool = False
     limits: Mapping[str, int] = field(default_factory=dict)
@@ -61,6 +64,17 @@ class Problem:
             return {name: draw.normal(*size, dtype=draw.dtype) for name, size in shapes.items()}
 
         return Inputs(fill(self.shapes(self.arguments, shape)), grads=fill(self.grad_shapes(shape)))
+
+    def forward_only(self) -> "Problem":
+        def bytes_moved(shape: Shape, item: int) -> int:
+            tensors = self.shapes({**self.arguments, **self.outputs}, shape)
+            return item * sum(map(math.prod, tensors.values()))
+
+        if not self.differentiable:
+            return self
+        # A backward pass has about twice the arithmetic of its forward pass.
+        changes = {"bytes_moved": bytes_moved, "flops": lambda shape: self.flops(shape) // 3}
+        return replace(self, differentiable=False, **changes)  # type: ignore[arg-type]
 
     def refuse_shape(self, shape: Shape) -> str | None:
         """Why `shape` is outside the contract, if it is."""

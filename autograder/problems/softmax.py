@@ -214,6 +214,7 @@ PROBLEM: Problem = Problem(
     pytorch=pytorch,
     bytes_moved=lambda shape, item: 2 * math.prod(shape) * item,
     flops=lambda shape: 5 * math.prod(shape),
+    sweep=tuple((8192, width) for width in (128, 512, 2048, 8192, 32768)),
     unit="GB/s",
     lean_loads=lambda shape, item: math.prod(shape) * item,
     loads_hint="Does a row of this width need more than one pass?",

@@ -18,42 +18,42 @@ def render(report: Report) -> str:
 
 
 def _blocks(report: Report) -> Iterator[str]:
-    yield f"# {_text(wording.headline(report))}"
-    yield _table(wording.summary(report, with_speed=True))
+    yield f"# {text(wording.headline(report))}"
+    yield table(wording.summary(report, with_speed=True))
     for section in wording.sections(report):
-        yield _table(section.speed)
+        yield table(section.speed)
         for failure in section.failures:
-            yield f"## {_text(failure.title)}: {failure.verdict}"
-            yield _text(failure.outcome.message)
+            yield f"## {text(failure.title)}: {failure.verdict}"
+            yield text(failure.outcome.message)
             yield _code(*failure.outcome.error_map, failure.legend)
             yield _code(failure.place)
-            yield _text(failure.hint)
+            yield text(failure.hint)
             if failure.printed:
                 yield "It printed:"
                 yield _code(*failure.printed)
-            yield _text(failure.others)
+            yield text(failure.others)
             yield _code(failure.again)
-        yield _text(section.untold)
+        yield text(section.untold)
         for kind, message, place in section.remarks:
-            yield f"## {_text(section.name)}: {kind}"
-            yield _text(message)
+            yield f"## {text(section.name)}: {kind}"
+            yield text(message)
             yield _code(place)
-    yield "\n".join(f"- {_text(note)}" for note in wording.notes(report, with_speed=True))
+    yield "\n".join(f"- {text(note)}" for note in wording.notes(report, with_speed=True))
 
 
-def _text(text: str) -> str:
-    return ACTIVE.sub(r"\\\g<0>", CONTROL.sub("?", " ".join(text.split())))
+def text(words: str) -> str:
+    return ACTIVE.sub(r"\\\g<0>", CONTROL.sub("?", " ".join(words.split())))
 
 
 def _code(*lines: str) -> str:
-    text = CONTROL.sub("?", "\n".join(lines)).rstrip()
-    fence = "`" * (1 + max(map(len, ["``", *re.findall("`+", text)])))
-    return text and f"{fence}text\n{text}\n{fence}"
+    body = CONTROL.sub("?", "\n".join(lines)).rstrip()
+    fence = "`" * (1 + max(map(len, ["``", *re.findall("`+", body)])))
+    return body and f"{fence}text\n{body}\n{fence}"
 
 
-def _table(rows: wording.Rows) -> str:
+def table(rows: wording.Rows) -> str:
     if not rows:
         return ""
-    lines = [" | ".join(map(_text, row)) for row in rows]
+    lines = [" | ".join(map(text, row)) for row in rows]
     lines.insert(1, " | ".join("--:" if index >= 2 else "---" for index in range(len(rows[0]))))
     return "\n".join(f"| {line} |" for line in lines)

@@ -1,5 +1,6 @@
 """report.json. `make schema` writes docs/report.schema.json from these models."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from enum import StrEnum
 from typing import Any, Literal
@@ -9,6 +10,19 @@ from pydantic import BaseModel, ConfigDict, Field
 from autograder.config import Config, DtypeName, RubricItem
 from autograder.confinement.terms import Isolation
 from autograder.verdict import Verdict
+
+# The key in `problems` of an operation that the student declared.
+OWN_OP = "own_op"
+# The first reports of version 1 lack these.
+OPTIONAL = {
+    "pdf",
+    "grader_hash",
+    "sweep",
+    "title",
+    "function",
+    "peak_bytes_per_second",
+    "peak_flops_per_second",
+}
 
 
 class Record(BaseModel):
@@ -84,6 +98,10 @@ class SpeedResult(Outcome):
     and points are worked out from these."""
     roofline_seconds: float | None = None
     """The time that the shape would take at this GPU's measured bandwidth or arithmetic rate."""
+    peak_bytes_per_second: float | None = None
+    """In a sweep, a device copy's speed."""
+    peak_flops_per_second: float | None = None
+    """In a sweep, cuBLAS's speed on a large product in this dtype."""
     roofline_share: float | None = None
     """That time over the student's."""
     seconds: dict[str, Estimate] = {}
@@ -122,6 +140,12 @@ class ProblemResult(Record):
     groups: list[GroupScore]
     cases: list[CaseResult]
     speed: list[SpeedResult]
+    sweep: list[SpeedResult] = []
+    """Times from small shapes to large, for `bench`. They earn no points."""
+    title: str | None = None
+    """The name that a student gave an operation of their own."""
+    function: str | None = None
+    """What was called in the kernel file."""
 
     @property
     def outcomes(self) -> list[Outcome]:
@@ -141,8 +165,16 @@ class Environment(Record):
 
     def is_another_gpu(self, config: Config, problem: str) -> bool:
         """Whether this is a GPU for which the course has set no bar."""
+        if problem == OWN_OP:
+            return False
         has_own_bar = config.problems[problem].speed.ratio_for(self.device) is not None
         return self.gpu and self.architecture != config.target and not has_own_bar
+
+
+def is_worth_timing(cases: Sequence[CaseResult]) -> bool:
+    """The first two groups are the plainest. A kernel that fails one of those is simply wrong."""
+    plain = list(dict.fromkeys(case.group for case in cases))[:2]
+    return bool(cases) and not any(c.verdict.is_failure for c in cases if c.group in plain)
 
 
 class Graded(Record):
@@ -203,4 +235,10 @@ class Report(Record):
 
 def json_schema() -> dict[str, Any]:
     dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
-    return dialect | Report.model_json_schema(mode="serialization")
+    schema = Report.model_json_schema(mode="serialization")
+    for model in [
+        schema,
+        *(schema["$defs"][n] for n in ("Graded", "ProblemResult", "SpeedResult")),
+    ]:
+        model["required"] = [name for name in model["required"] if name not in OPTIONAL]
+    return dialect | schema

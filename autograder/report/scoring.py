@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from autograder.config import Config, ProblemSettings
 from autograder.errors import UsageError
 from autograder.report.schema import (
+    OWN_OP,
     CaseResult,
     Environment,
     Estimate,
@@ -19,6 +20,7 @@ from autograder.report.schema import (
 from autograder.verdict import Verdict
 
 REFERENCES = ("triton", "cuda")
+UNSCORED = ("message", "diagnosis", "sweep", "title", "function")
 ProblemOutcomes = tuple[Sequence[CaseResult], Sequence[SpeedResult]]
 
 
@@ -38,6 +40,7 @@ def score(outcomes: Mapping[str, ProblemOutcomes], config: Config, machine: Envi
             cases, speed, config.problems[name], _full_marks_at(config, name, machine)
         )
         for name, (cases, speed) in outcomes.items()
+        if name != OWN_OP
     }
     required = config.required_problems
     attempted = [name for name, p in problems.items() if p.status != Status.NOT_ATTEMPTED]
@@ -49,10 +52,14 @@ def score(outcomes: Mapping[str, ProblemOutcomes], config: Config, machine: Envi
     possible = [p.score + p.unmeasured_points for p in problems.values()]
     # Problems that --only left out matter only where more are required than it let in.
     left_out = [s.max_score for name, s in config.problems.items() if name not in problems]
-    possible += sorted(left_out, reverse=True)[: max(required - len(problems), 0)]
+    possible += sorted(left_out, reverse=True)[: max(required - len(outcomes), 0)]
     unmeasured = _rounded(_mean_of_best(possible, config) - earned)
     is_elsewhere = any(problem.full_marks_at is None for problem in problems.values())
     staff = sum(item.points for item in config.rubric)
+    if OWN_OP in outcomes:
+        problems[OWN_OP] = _own_op(outcomes[OWN_OP][0], config)
+        at_most = _mean_of_best([*possible, problems[OWN_OP].max_score], config)
+        staff = _rounded(staff + at_most - earned - unmeasured)
     return Scores(
         score=earned,
         max_score=max_score(config),
@@ -63,11 +70,16 @@ def score(outcomes: Mapping[str, ProblemOutcomes], config: Config, machine: Envi
     )
 
 
+def with_own_op(scores: Sequence[float], mark: float, config: Config) -> float:
+    """The automatic score, once staff have marked the student's own operation."""
+    return _mean_of_best([*scores, mark], config)
+
+
 def rescored(report: Report, config: Config) -> Report:
     """The same outcomes under other points. A problem that has been withdrawn is left out."""
-    kept = {name: problem for name, problem in report.problems.items() if name in config.problems}
-    for name, problem in kept.items():
-        wanted, stored = set(config.problems[name].groups), {g.id for g in problem.groups}
+    kept = {n: p for n, p in report.problems.items() if n in (*config.problems, OWN_OP)}
+    for name in kept.keys() - {OWN_OP}:
+        wanted, stored = set(config.problems[name].groups), {g.id for g in kept[name].groups}
         if wanted != stored:
             raise UsageError(
                 f"problems.{name}.groups in grading.yaml and in a stored report differ in "
@@ -75,7 +87,7 @@ def rescored(report: Report, config: Config) -> Report:
             )
     scores = score({n: (p.cases, p.speed) for n, p in kept.items()}, config, report.environment)
     problems = {
-        name: problem.model_copy(update=kept[name].model_dump(include={"message", "diagnosis"}))
+        name: problem.model_copy(update={key: getattr(kept[name], key) for key in UNSCORED})
         for name, problem in scores.problems.items()
     }
     settings = report.settings.model_copy(update={"scoring": config.scoring_hash()})
@@ -134,6 +146,22 @@ def _score_problem(
     )
 
 
+def _own_op(cases: Sequence[CaseResult], config: Config) -> ProblemResult:
+    """The student wrote its oracle, so passing proves too little to earn points by itself."""
+    status = _status(cases)
+    return ProblemResult(
+        status=status,
+        counted=False,
+        score=0,
+        max_score=config.own_op_points * (status != Status.NOT_ATTEMPTED),
+        unmeasured_points=0,
+        full_marks_at=None,
+        groups=[],
+        cases=list(cases),
+        speed=[],
+    )
+
+
 def _status(cases: Sequence[CaseResult]) -> Status:
     verdicts = {case.verdict for case in cases}
     if verdicts <= {Verdict.NOT_IMPLEMENTED}:
@@ -153,6 +181,11 @@ def _score_group(group: str, points: float, cases: list[CaseResult]) -> GroupSco
         max_points=points,
         unmeasured_points=share(Verdict.SKIPPED),
     )
+
+
+def estimated(result: SpeedResult) -> SpeedResult:
+    """For a shape that earns no points."""
+    return _score_shape(result, 0, None)
 
 
 def _score_shape(result: SpeedResult, max_points: float, threshold: float | None) -> SpeedResult:

@@ -16,11 +16,11 @@ CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def show(report: Report, console: Console, with_speed: bool = True) -> None:
-    console.print(_table(wording.summary(report, with_speed)))
+    console.print(table(wording.summary(report, with_speed)))
     for section in wording.sections(report):
         if section.speed:
             console.print()
-            console.print(_table(section.speed))
+            console.print(table(section.speed))
         for failure in section.failures:
             _show_failure(failure, console)
         if section.untold:
@@ -42,14 +42,14 @@ def plain(text: str, style: str = "") -> Text:
     return Text(CONTROL.sub("?", text), style=style)
 
 
-def _table(rows: wording.Rows) -> Table:
-    table = Table(box=None, pad_edge=False, header_style="bold")
+def table(rows: wording.Rows) -> Table:
+    drawn = Table(box=None, pad_edge=False, header_style="bold")
     for index, header in enumerate(rows[0]):
-        table.add_column(plain(header), justify="right" if index >= 2 else "left", overflow="fold")
+        drawn.add_column(plain(header), justify="right" if index >= 2 else "left", overflow="fold")
     for row in rows[1:]:
         cells = (plain(cell, STYLES.get(cell, "")) for cell in row)
-        table.add_row(*cells, style="bold" if "yours" in row else "")
-    return table
+        drawn.add_row(*cells, style="bold" if "yours" in row else "")
+    return drawn
 
 
 def _show_failure(failure: wording.Failure, console: Console) -> None:

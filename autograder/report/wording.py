@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import PurePath
 
 from autograder.report.schema import (
+    OWN_OP,
     CaseResult,
     Outcome,
     ProblemResult,
@@ -61,6 +62,8 @@ class Section:
 def headline(report: Report) -> str:
     measured = report.max_score - report.awaiting_staff_points - report.unmeasured_points
     parts = [f"{_points(report.score)}/{_points(measured)} automatic"]
+    if OWN_OP in report.problems and not measured:
+        parts = []
     if report.unmeasured_points:
         parts.append(f"{_points(report.unmeasured_points)} not measured here")
     if report.awaiting_staff_points:
@@ -78,7 +81,11 @@ def summary(report: Report, with_speed: bool) -> Rows:
             groups = [(g.points, g.max_points - g.unmeasured_points) for g in problem.groups]
             shapes = [(s.points, s.max_points) for s in problem.speed if s.points is not None]
             cells = [f"{passed}/{len(ran)}", _out_of(groups), _out_of(shapes)]
+            if name == OWN_OP:
+                cells[1:] = ["awaiting staff" if problem.max_score else "no points", ""]
         rows.append([name, problem.status.replace("_", " "), *cells])
+    if not report.max_score:
+        return [row[:3] for row in rows]
     return rows if with_speed else [row[:-1] for row in rows]
 
 
@@ -122,7 +129,9 @@ def notes(report: Report, with_speed: bool) -> Iterator[str]:
     for flag in report.flags:
         line = f" ({report.submission.path}:{flag.line})" if flag.line else ""
         yield f"For staff to look at: {flag.message}{line}"
-    if any(problem.full_marks_at is None for problem in problems.values()):
+    if report.max_score and any(
+        p.full_marks_at is None for n, p in problems.items() if n != OWN_OP
+    ):
         yield (
             f"The {machine.device} ({machine.architecture}) is not the `target` in grading.yaml, "
             "so times earn no points here, and the report is provisional."
@@ -227,6 +236,8 @@ def _listed(names: Iterable[str], most: int = 6) -> str:
 
 def _again(report: Report, name: str, failure: Outcome) -> str:
     path = PurePath(report.submission.path)
+    if name.startswith("exercise_"):
+        return shlex.join(["autograder", "exercise", str(path), "--seed", str(report.seed)])
     check = "correctness_check.py"
     was_timed = isinstance(failure, SpeedResult) and report.environment.gpu
     if check in report.submission.files and not was_timed:

@@ -1,6 +1,7 @@
 """Find what was handed in, and take the copy that is graded."""
 
 import hashlib
+import re
 import subprocess
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,7 +11,7 @@ from autograder.submission import pdf
 from autograder.submission.files import KERNEL_FILE, OTHER_FILES, PDF_FILE, named, shown, take
 from autograder.submission.locate import locate
 
-__all__ = ["KERNEL_FILE", "Submission", "read"]
+__all__ = ["KERNEL_FILE", "Submission", "declares_own_op", "read"]
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,10 @@ def read(given: Path, opens_pdf: bool = True) -> Submission:
     hashes = {name: _hash(content) for name, content in files.items()}
     state = pdf.describe(others.get(PDF_FILE)) if opens_pdf else None
     return Submission(path, source, hashes, _commit(path, source), tuple(notes), state, others)
+
+
+def declares_own_op(source: bytes) -> bool:
+    return re.search(rb"(?:^|\r)OWN_OP\b[^=\r\n]*=", source, re.MULTILINE) is not None
 
 
 def _hash(content: bytes) -> str:

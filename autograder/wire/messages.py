@@ -6,12 +6,12 @@ from typing import Annotated, Literal
 from pydantic import Field, TypeAdapter
 
 from autograder.verdict import Verdict
-from autograder.wire.evidence import Evidence, Experiment, Name
+from autograder.wire.evidence import Amount, Evidence, Experiment, Name
 from autograder.wire.message import MOST_TEXT as MOST_TEXT
 from autograder.wire.message import Line, Message, Text
 
 SUBMISSION_MODULE = "triton_kernel"
-MOST_DEEDS = 16
+MOST_DEEDS, MOST_SIZES = 16, 12
 DeedKind = Literal[
     "reference", "maths", "exported", "no_launch", "doubtful", "unseen", "foreign_kernel"
 ]
@@ -72,17 +72,9 @@ class Operands(Message):
     grads: list[Placement | None]
 
 
-class Call(Message):
-    """Call once for each of `operands`. If there are several, all but the first are timed."""
+class Work(Message):
+    """What every request to run a kernel says."""
 
-    kind: Literal["call"] = "call"
-    module: str
-    function: str
-    operands: list[Operands]
-    options: dict[str, float] = {}
-    n_outputs: int
-    # Where the last call's outputs, and then its gradients, are copied. Empty if nowhere.
-    results: list[Placement]
     seconds: float
     # Time for autotune to try every configuration. With None it tries two.
     tuning_seconds: float | None = None
@@ -94,12 +86,39 @@ class Call(Message):
     experiment: Experiment = Experiment()
     # Whether the evidence describes each kernel's machine code.
     reads_code: bool = False
+    # How long the GPU is held before timed calls, so that Python can queue them all.
+    head_start_seconds: float = 0
+
+
+class Call(Work):
+    """Call once for each of `operands`. If there are several, all but the first are timed."""
+
+    kind: Literal["call"] = "call"
+    # A module's name, or the path of a library built from a student's own CUDA.
+    module: str
+    function: str
+    operands: list[Operands]
+    options: dict[str, float] = {}
+    n_outputs: int
+    # Where the last call's outputs, and then its gradients, are copied. Empty if nowhere.
+    results: list[Placement]
     # Whether to follow who does the maths, which takes too long for calls whose time is kept.
     is_watched: bool = True
     # Another call, on other values, comes between the forward and the backward pass.
     is_interleaved: bool = False
-    # How long the GPU is held before timed calls, so that Python can queue them all.
-    head_start_seconds: float = 0
+
+
+class Own(Work):
+    """Check the submission's own operation at one size, or with `timed_calls` time it."""
+
+    kind: Literal["own"] = "own"
+    # With None, the declaration is only read.
+    size: tuple[int, ...] | None = None
+    seed: int = 0
+    contender: str = "student"
+    # The student's own CUDA. With it, every contender runs forward only.
+    library: str | None = None
+    timed_calls: int = 0
 
 
 class Go(Message):
@@ -145,6 +164,28 @@ class Returned(Message):
     evidence: Evidence = Evidence()
 
 
+Sizes = Annotated[
+    list[Annotated[tuple[Annotated[int, Field(ge=0, lt=2**40)], ...], Field(max_length=8)]],
+    Field(max_length=MOST_SIZES),
+]
+
+
+class OwnResult(Message):
+    """It earns no points, so the worker may do the comparing."""
+
+    kind: Literal["own_result"] = "own_result"
+    name: Name
+    check_sizes: Sizes
+    bench_sizes: Sizes
+    dtype: Literal["float32", "float16", "bfloat16"] = "float32"
+    bytes: Amount = 0
+    flops: Amount = 0
+    # What is wrong with the result, if anything.
+    verdict: Verdict = Verdict.PASSED
+    message: Text = ""
+    per_call: CallTime | None = None
+
+
 class Failed(Message):
     kind: Literal["failed"] = "failed"
     verdict: Verdict
@@ -161,7 +202,7 @@ class Failed(Message):
     evidence: Evidence = Evidence()
 
 
-Request = Start | Load | Attach | Detach | Call | Go
-Reply = Done | Returned | Failed
+Request = Start | Load | Attach | Detach | Call | Own | Go
+Reply = Done | Returned | OwnResult | Failed
 REQUEST: TypeAdapter[Request] = TypeAdapter(Annotated[Request, Field(discriminator="kind")])
 REPLY: TypeAdapter[Reply] = TypeAdapter(Annotated[Reply, Field(discriminator="kind")])

@@ -9,9 +9,10 @@ from typing import Any, TypeGuard
 
 import torch
 
+from autograder.problems import all_problems
 from autograder.wire.buffers import Buffer
 from autograder.wire.messages import MOST_DEEDS, Call, Deed, Operands, Returned, Value
-from autograder.worker import only_fp32, poison
+from autograder.worker import only_fp32, own_cuda, poison
 from autograder.worker.record import record
 from autograder.worker.stopwatch import ON_GPU, ON_HOST
 from autograder.worker.triton_private import autotune
@@ -53,10 +54,14 @@ class _Loss(torch.autograd.Function):
 
 
 def run(call: Call, buffer: Buffer, on_gpu: bool, await_go: Callable[[], None]) -> Returned:
-    module = importlib.import_module(call.module)
-    function = getattr(module, call.function, None)
-    if function is None:
-        raise AbsentFunctionError(f"The file has no function named {call.function}.")
+    function: Any
+    module: Any
+    if call.module.endswith(".so"):
+        module, function = own_cuda, _own_cuda(call)
+    else:
+        module = importlib.import_module(call.module)
+        if (function := getattr(module, call.function, None)) is None:
+            raise AbsentFunctionError(f"The file has no function named {call.function}.")
     inputs = [_tensors(operands, buffer) for operands in call.operands]
     deeds: dict[Deed, None] = {}
     calls = [functools.partial(_watched, function, call, tensors, deeds) for tensors in inputs]
@@ -95,6 +100,21 @@ def run(call: Call, buffer: Buffer, on_gpu: bool, await_go: Callable[[], None]) 
         tuning_cut_short=tuning.cut_short,
         deeds=list(deeds)[:MOST_DEEDS],
     )
+
+
+def _own_cuda(call: Call) -> Callable[..., Any]:
+    problem = next(p for p in all_problems().values() if p.name == call.function)
+    arguments = zip(problem.arguments.values(), call.operands[0].arguments, strict=True)
+    sizes = {d: n for dims, place in arguments for d, n in zip(dims, place.shape, strict=True)}
+    shape = tuple(sizes[dim] for dim in problem.dims)
+    shapes = problem.shapes(problem.outputs, shape).values()
+
+    def function(*inputs: torch.Tensor) -> Any:
+        outputs = [inputs[0].new_empty(size) for size in shapes]
+        own_cuda.launch(call.module, problem.name, [*inputs, *outputs, *shape])
+        return outputs if len(outputs) > 1 else outputs[0]
+
+    return function
 
 
 def _tensors(operands: Operands, buffer: Buffer) -> _Tensors:

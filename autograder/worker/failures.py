@@ -10,6 +10,7 @@ import torch
 from autograder.verdict import Verdict
 from autograder.wire.messages import MOST_TEXT, Failed, Mode
 from autograder.worker.calling import AbsentFunctionError, NotDifferentiableError
+from autograder.worker.own_op import DeclarationError
 from autograder.worker.stand_in import NeedsGpuError
 from autograder.worker.triton_private import compiler, interpreter, launches
 from autograder.worker.triton_private.interpreter import StaticAssertError
@@ -75,7 +76,7 @@ def _classify(error: BaseException, root: BaseException, mode: Mode) -> tuple[Ve
         return Verdict.LAUNCH_ERROR, text if isinstance(root, launches.LaunchError) else named
     if isinstance(root, SystemExit):
         return Verdict.RUNTIME_ERROR, f"The code called sys.exit({root.code!r})."
-    if isinstance(root, NotDifferentiableError):
+    if isinstance(root, NotDifferentiableError | DeclarationError):
         return Verdict.RUNTIME_ERROR, text
     if not root.args and isinstance(root, AssertionError):
         frame = traceback.extract_tb(root.__traceback__)[-1]

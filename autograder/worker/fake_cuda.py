@@ -9,7 +9,7 @@ import contextlib
 import functools
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
 from types import ModuleType
 from typing import Any
@@ -33,6 +33,8 @@ METHODS = (
 CUDA = torch.device("cuda", 0)
 # Fewer than any real GPU has, so that persistent programs take several turns on small cases.
 FEW_SMS = 16
+
+_wants_data = False
 
 
 @dataclass(frozen=True)
@@ -95,7 +97,7 @@ def install(gpu: Properties, hollow: bool) -> None:
     for name, answer in {"is_cuda": True, "is_cpu": False, "device": CUDA}.items():
         setattr(torch.Tensor, name, _pretending(getattr(torch.Tensor, name), answer, hollow))
     for name, method in {
-        "cuda": lambda tensor, *_, **__: tensor.to(home),
+        "cuda": lambda tensor, *_, **__: tensor.to("cuda"),
         "get_device": _returning(0),
         "record_stream": _returning(None),
     }.items():
@@ -130,6 +132,17 @@ def install(gpu: Properties, hollow: bool) -> None:
     _move_cuda_kernels("Meta" if hollow else "CPU")
     if hollow:
         _use_native_meta_kernels()
+
+
+@contextlib.contextmanager
+def with_data() -> Iterator[None]:
+    """Even in a hollow worker, new tensors hold values."""
+    global _wants_data
+    _wants_data = True
+    try:
+        yield
+    finally:
+        _wants_data = False
 
 
 def skip_torch_compile() -> None:
@@ -183,13 +196,13 @@ def _uncompiled(function: Any = None, **_: Any) -> Any:
 def _on(home: str, function: Callable[..., Any]) -> Callable[..., Any]:
     def swap(value: Any) -> Any:
         is_cuda = isinstance(value, str | torch.device) and str(value).startswith("cuda")
-        return home if is_cuda else value
+        return ("cpu" if _wants_data else home) if is_cuda else value
 
     @functools.wraps(function, updated=())
     def call(*args: Any, **kwargs: Any) -> Any:
         if "device" in kwargs:
             device = kwargs["device"]
-            kwargs["device"] = home if isinstance(device, int) else swap(device)
+            kwargs["device"] = swap("cuda" if isinstance(device, int) else device)
         return function(*map(swap, args), **kwargs)
 
     return call

@@ -94,7 +94,7 @@ class Ledger:
         self._statistics = max(self._small, MOST_PARTS * len(inputs[0]))
         self._whole = max(min(sizes), self._statistics + 1)
         self._is_trivial = all(1 in tensor.shape for tensor in inputs)
-        self._has_launched = False
+        self.has_launched = False
         self._left_pytorch: Deed | None = None
         self._order: dict[Deed | None, int] = {}
         self._outright: list[Deed] = []
@@ -116,7 +116,7 @@ class Ledger:
             self._origins[_key(result)] = self._inputs.get(_key(result), origin)
 
     def launch(self, tensors: Sequence[torch.Tensor]) -> None:
-        self._has_launched = True
+        self.has_launched = True
         given = self._joined(tensors)
         passed_on = Origin(by_kernel=True, forbidden=given.forbidden, doubtful=given.doubtful)
         for key in {_key(tensor) for tensor in tensors} - self._inputs.keys():
@@ -143,7 +143,7 @@ class Ledger:
         # The softmax of one column is all ones, and PyTorch may fill.
         if self._is_trivial and not origin.is_data:
             return
-        if not self._has_launched:
+        if not self.has_launched:
             yield Deed(kind="no_launch")
         elif not all(self._joined([output]).by_kernel for output in outputs):
             yield Deed(kind="unseen")

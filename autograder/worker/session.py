@@ -24,12 +24,15 @@ from autograder.wire.messages import (
     Call,
     Detach,
     Done,
+    Failed,
     Go,
     Load,
     Mode,
+    Own,
     Reply,
     Returned,
     Start,
+    Work,
 )
 from autograder.worker import (
     calling,
@@ -38,6 +41,7 @@ from autograder.worker import (
     lazy_dynamo,
     loading,
     no_references,
+    own_op,
     poison,
 )
 from autograder.worker.record import record
@@ -71,6 +75,12 @@ def preload(mode: Mode) -> None:
         launcher.on_gpu()
 
 
+def stand_in_for_gpu(target: str, hollow: bool) -> None:
+    gpu = fake_cuda.properties(target, hollow)
+    fake_cuda.install(gpu, hollow)
+    driver.install(gpu)
+
+
 class Session:
     def __init__(self, mode: Mode, judge: socket.socket) -> None:
         self._mode, self._judge = mode, judge
@@ -97,7 +107,7 @@ class Session:
                 case Detach():
                     self._detach()
                     self._reply(Done())
-                case Load() | Call() as request:
+                case Load() | Work() as request:
                     reply = self._run(request)
                     # The judge may need the memory. Between timed rounds it stays warm.
                     if isinstance(reply, Returned) and reply.per_call is None:
@@ -115,9 +125,7 @@ class Session:
                 os.environ["CUDA_DEVICE_MAX_CONNECTIONS"] = "1"
             torch.cuda.synchronize()
         else:
-            gpu = fake_cuda.properties(start.target, start.hollow)
-            fake_cuda.install(gpu, start.hollow)
-            driver.install(gpu)
+            stand_in_for_gpu(start.target, start.hollow)
         if start.hollow:
             self._hollow = sampling.is_on = True
             self._buffer = buffers.HollowBuffer()
@@ -133,23 +141,26 @@ class Session:
             self._buffer = None
         torch.cuda.empty_cache()
 
-    def _run(self, request: Load | Call) -> Reply:
+    def _run(self, request: Load | Work) -> Reply:
         launches.now.hollow_launches = 0
-        launches.now.precompiles = isinstance(request, Call) and request.precompiles is not None
+        launches.now.precompiles = isinstance(request, Work) and request.precompiles is not None
         record.is_importing = isinstance(request, Load)
-        if isinstance(request, Call):
+        if isinstance(request, Work):
             record.begin(request.experiment, request.reads_code)
         reply = self._attempt(request)
         evidence = record.finish()
-        return reply if isinstance(reply, Done) else reply.model_copy(update={"evidence": evidence})
+        has_evidence = isinstance(reply, Returned | Failed)
+        return reply.model_copy(update={"evidence": evidence}) if has_evidence else reply
 
-    def _attempt(self, request: Load | Call) -> Reply:
+    def _attempt(self, request: Load | Work) -> Reply:
         on_gpu = self._mode == Mode.GPU
         try:
             with self._time_limit(request.seconds):
                 if isinstance(request, Call):
                     assert self._buffer is not None
                     return calling.run(request, self._buffer, on_gpu, self._await_go)
+                if isinstance(request, Own):
+                    return own_op.run(request, on_gpu, self._hollow)
                 loading.load(record.file, self._hollow)
                 if on_gpu:
                     torch.cuda.synchronize()

@@ -9,7 +9,7 @@ from typing import Any
 
 from triton.runtime.autotuner import Autotuner
 
-from autograder.wire.messages import Call
+from autograder.wire.messages import Work
 from autograder.worker import poison
 from autograder.worker.record import record
 from autograder.worker.triton_private.compiler import causes
@@ -35,7 +35,7 @@ _hasty: list[Any] = []
 
 
 @contextlib.contextmanager
-def budget(call: Call) -> Iterator[Tuning]:
+def budget(call: Work) -> Iterator[Tuning]:
     global _tuning
     while call.tunes_afresh and _hasty:
         _hasty.pop().cache.clear()

@@ -1,0 +1,79 @@
+"""The commands for the lessons in starter/."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from autograder import config_file, launch, submission
+from autograder.cli.common import Device, DeviceOption, SeedOption, exit_statuses
+from autograder.cli.grading import conclude_check
+from autograder.config import Config, ProblemSettings, Speed
+from autograder.confinement import environment
+from autograder.doctor.requirements import GPU_FILES
+from autograder.errors import UsageError
+from autograder.launch import Confine
+from autograder.scope import Scope
+
+FileArgument = Annotated[Path, typer.Argument(exists=True, dir_okay=False, metavar="FILE")]
+
+
+def run(file: FileArgument, device: DeviceOption = Device.AUTO) -> None:
+    """Run a script that was written for a GPU: on one, or else in Triton's interpreter."""
+    with exit_statuses():
+        launch.require_software()
+        on_gpu = device == Device.CUDA or (
+            device == Device.AUTO and any(map(os.path.exists, GPU_FILES))
+        )
+        if on_gpu:
+            from autograder.judge.machine import choose_device
+
+            on_gpu = choose_device(device) == "cuda"
+        command, variables = [sys.executable], {"PYTHONPATH": environment.inherited()["PYTHONPATH"]}
+        if not on_gpu:
+            print("In Triton's interpreter, where times mean nothing.", file=sys.stderr, flush=True)
+            target = config_file.load(config_file.default_path()).target
+            command += ["-Pm", "autograder.worker.script", target]
+            variables |= {"TRITON_INTERPRET": "1", "CUDA_VISIBLE_DEVICES": ""}
+        status = subprocess.call([*command, str(file)], env=os.environ | variables)
+    raise typer.Exit(status if status >= 0 else 128 - status)
+
+
+def exercise(
+    file: FileArgument, device: DeviceOption = Device.AUTO, seed: SeedOption = None
+) -> None:
+    """Check a lesson's exercise, for no points. Exits 0 if it passes."""
+    with exit_statuses():
+        launch.require_software()
+        handed_in = submission.read(file, opens_pdf=False)
+        config = exercise_config(handed_in.source, str(file))
+        report = launch.run(
+            handed_in,
+            config_path=None,
+            config=config,
+            device=device,
+            seed=seed,
+            scope=Scope(next(iter(config.problems)), times=False),
+            confine=Confine.NEVER,
+        )
+    conclude_check(report)
+
+
+def exercise_config(source: bytes, file: str) -> Config:
+    """The course's settings, with the one exercise that `source` answers as the only problem."""
+    from autograder.problems.exercises import EXERCISES
+
+    defined = re.findall(r"\bdef\s+(\w+)", source.decode(errors="replace"))
+    name = next((n for n, problem in EXERCISES.items() if problem.function in defined), None)
+    if name is None:
+        functions = ", ".join(problem.function for problem in EXERCISES.values())
+        raise UsageError(f"{file} is no exercise. It defines none of {functions}.")
+    untimed = Speed(points=0, full_marks_at=1, shapes=())
+    free = ProblemSettings(groups=dict.fromkeys(EXERCISES[name].groups(), 0), speed=untimed)
+    return config_file.load(config_file.default_path()).model_copy(
+        update={"problems": {name: free}, "rubric": (), "required_problems": 1}
+    )

@@ -1,0 +1,166 @@
+"""The commands for tasks 2 and 3: the comparison with CUDA, and the PDF."""
+
+import contextlib
+import tempfile
+import zipfile
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from autograder import extras, launch, out_folder, submission
+from autograder.cli.common import ConfigOption, Device, OnlyOption, exit_statuses, open_console, say
+from autograder.course import store
+from autograder.errors import UsageError
+from autograder.launch import Confine
+from autograder.report import markdown, terminal
+from autograder.report.schema import Report
+from autograder.scope import OwnCuda, Scope
+from autograder.submission import Submission
+from autograder.submission.files import OTHER_FILES, PDF_FILE, is_week5, named, take
+from autograder.writeup import analysis, comparison, document, own_cuda, plots
+
+PathArgument = Annotated[Path, typer.Argument(help="A repository, its week5 folder, or the file.")]
+NO_GPU = (
+    "bench needs a GPU, and there is none here. Push your work, download its report.json, and run "
+    "`autograder bench --from report.json`."
+)
+TIMES = "bench-report.json"
+
+
+def bench(
+    path: PathArgument = Path(),
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="For the results.", show_default="results/bench"),
+    ] = None,
+    stored: Annotated[
+        Path | None, typer.Option("--from", metavar="REPORT", help="Use a graded push's times.")
+    ] = None,
+    only: OnlyOption = None,
+    config: ConfigOption = None,
+) -> None:
+    """Compare your kernel with CUDA and PyTorch. Exits 1 if nothing could be timed."""
+    with exit_statuses():
+        extras.load("matplotlib", "pdf")
+        handed_in = submission.read(path, opens_pdf=False)
+        out = out or _results(handed_in)
+        report = _stored(stored, only) if stored else _measure(handed_in, only, config)
+        comparisons, machine = comparison.compare(report, handed_in), comparison.machine(report)
+        files = {TIMES: report.model_dump_json(indent=2).encode()}
+        text = [markdown.text(machine)]
+        for each in comparisons:
+            files |= (pictures := plots.draw(each, machine))
+            text += [
+                f"## {markdown.text(each.title)}",
+                *map(markdown.table, (each.table(), each.code)),
+            ]
+            text += [*map(markdown.text, each.notes), *(f"![]({name})" for name in pictures)]
+        for name, content in (files | {"bench.md": "\n\n".join(text).encode()}).items():
+            if comparisons:
+                out_folder.save(out / name, [content])
+    for each in comparisons:
+        say([f"{each.title}, on {machine}"], "bold")
+        for rows in (each.table(), each.code):
+            open_console().print(terminal.table(rows), "")
+        say([*each.notes, ""])
+    say(comparison.reasons_for_none(report), "yellow")
+    if not comparisons:
+        say(["Nothing was timed. `python week5/correctness_check.py` says more."], "bold")
+        raise typer.Exit(1)
+    if not comparison.is_current(report, handed_in):
+        say([f"{handed_in.path} has changed since these times were taken."], "yellow")
+    say([f"The table and plots are in {out}. `autograder pdf` puts them in your PDF."], "bold")
+
+
+def pdf(
+    path: PathArgument = Path(),
+    results: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="What bench wrote.", show_default="results/bench"),
+    ] = None,
+    force: Annotated[bool, typer.Option("--force", help="Replace a PDF made another way.")] = False,
+) -> None:
+    """Build week5/assignment.pdf from week5/analysis.md and the results of bench."""
+    with exit_statuses():
+        handed_in = submission.read(path, opens_pdf=False)
+        folder = handed_in.path.parent
+        target = next(iter(named(folder, PDF_FILE)), folder / PDF_FILE)
+        if (
+            target.exists()
+            and not force
+            and not document.is_ours(take(target, OTHER_FILES[PDF_FILE]))
+        ):
+            raise UsageError(
+                f"{target} was made or changed by another program, and is fine to hand in as it "
+                "is. `--force` replaces it."
+            )
+        written = analysis.read(next(iter(named(folder, analysis.FILE)), folder / analysis.FILE))
+        times = (results or _results(handed_in)) / TIMES
+        comparisons, machine = [], ""
+        if results or times.exists():
+            report = store.read(Report, times)
+            comparisons, machine = comparison.compare(report, handed_in), comparison.machine(report)
+            own = folder / own_cuda.FILE
+            if not comparison.is_current(report, handed_in):
+                written.warnings.append(
+                    f"The results are older than {handed_in.path}. Run bench again."
+                )
+            elif own.exists() and own.stat().st_mtime > times.stat().st_mtime:
+                written.warnings.append(f"The results are older than {own}. Run bench again.")
+        else:
+            written.warnings.append("There are no results yet. Run `autograder bench`.")
+        out_folder.save(target, [document.build(written, comparisons, machine)])
+    say(written.warnings, "yellow")
+    say([f"Wrote {target}."], "bold")
+
+
+def _results(handed_in: Submission) -> Path:
+    """In the repository, wherever the command is run from."""
+    folder = handed_in.path.absolute().parent
+    results = (folder.parent if is_week5(folder) else folder) / "results/bench"
+    return results.relative_to(Path.cwd()) if results.is_relative_to(Path.cwd()) else results
+
+
+def _stored(file: Path, only: str | None) -> Report:
+    """GitHub hands an artifact over as a zip file."""
+    if file.is_file() and zipfile.is_zipfile(file):
+        with zipfile.ZipFile(file) as archive, tempfile.TemporaryDirectory() as folder:
+            if out_folder.JSON not in archive.namelist():
+                raise UsageError(f"{file} holds no {out_folder.JSON}.")
+            return _stored(Path(archive.extract(out_folder.JSON, folder)), only)
+    report = store.read(Report, file / out_folder.JSON if file.is_dir() else file)
+    if not report.environment.gpu:
+        raise UsageError(
+            f"{file} was made with no GPU, so it has no times. Use your push's report."
+        )
+    if only and only not in report.problems:
+        raise UsageError(f"--only {only}: the report has {', '.join(report.problems)}.")
+    return report.model_copy(update={"problems": {only: report.problems[only]}}) if only else report
+
+
+def _measure(handed_in: Submission, only: str | None, config: Path | None) -> Report:
+    launch.require_software()
+    from autograder.judge import machine
+    from autograder.problems import all_problems
+
+    if machine.choose_device(Device.AUTO) != "cuda":
+        raise UsageError(NO_GPU)
+    with contextlib.ExitStack() as stack:
+        own: OwnCuda | None = None
+        if (file := handed_in.path.with_name(own_cuda.FILE)).exists():
+            signatures = {
+                p.name: (len(p.arguments) + len(p.outputs), len(p.dims))
+                for p in all_problems().values()
+            }
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+            architecture = str(machine.environment("cuda").architecture)
+            own = own_cuda.build(file, own_cuda.launchers(file, signatures), architecture, folder)
+        return launch.run(
+            handed_in,
+            config_path=config,
+            device=Device.AUTO,
+            seed=None,
+            scope=Scope(only, times=False, sweeps=True, own_cuda=own),
+            confine=Confine.NEVER,
+        )

@@ -1,0 +1,54 @@
+"""Time a range of sizes for `bench`: the submission, one CUDA kernel and PyTorch. No points."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import torch
+
+from autograder.config import DtypeName, TimedShape, Timing
+from autograder.judge import roofline, timing
+from autograder.judge.contest import OWN_CUDA
+from autograder.judge.plan import ProblemPlan
+from autograder.judge.timing import Lineup, Measurement, Timer
+from autograder.problems.problem import Problem
+from autograder.scope import OwnCuda
+
+TIMING = Timing(rounds=5, round_ms=4)
+# Every GPU that the course supports has tensor cores for it.
+DTYPE: DtypeName = "float16"
+
+
+@dataclass(frozen=True)
+class Point:
+    """A timed shape, with the work that it stands for."""
+
+    timed: TimedShape
+    unit: Literal["GB/s", "TFLOP/s"]
+    bytes: int
+    flops: int
+    measurement: Measurement
+
+    @classmethod
+    def of(cls, problem: Problem, timed: TimedShape, measurement: Measurement) -> "Point":
+        moved = problem.bytes_moved(timed.shape, getattr(torch, timed.dtype).itemsize)
+        return cls(timed, problem.unit, moved, problem.flops(timed.shape), measurement)
+
+
+def measure(timer: Timer, plan: ProblemPlan, own: OwnCuda | None) -> Iterator[Point]:
+    problem, dtype = plan.problem, DTYPE
+    targets = timing.targets(plan.id, problem)
+    targets.pop("triton", None)  # Students do not have it.
+    if own and problem.name in own.dtypes:
+        problem, dtype = problem.forward_only(), own.dtypes[problem.name]
+        targets.pop("cuda", None)
+        targets = {OWN_CUDA: (str(own.library), problem.name)} | targets
+    for shape in problem.sweep:
+        timed = TimedShape(shape=shape, dtype=dtype)
+        measured = timer.measure(problem, timed, Lineup(targets, TIMING), is_for_points=False)
+        # The checks on a clock are made for longer calls than these.
+        finding, peaks = (
+            replace(measured.finding, remarks=()),
+            roofline.peaks(getattr(torch, dtype)),
+        )
+        yield Point.of(problem, timed, replace(measured, finding=finding, peaks=peaks))

@@ -1,0 +1,95 @@
+"""The exercises that end the lessons in starter/. The grader checks them, for no points."""
+
+from collections.abc import Callable, Iterator
+
+import torch
+
+from autograder.problems.case import BF16, FP16, FP32, STRIDES, Case, Inputs, laid_out
+from autograder.problems.draw import Draw, Shape, Sizes
+from autograder.problems.layouts import sliced, transposed
+from autograder.problems.simple import simple_problem
+
+RAGGED = "No block size divides this one, so the last block hangs over the end."
+
+
+def squared_difference(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
+    return (x - y) ** 2
+
+
+def logsumexp(x: torch.Tensor) -> torch.Tensor:
+    return x.logsumexp(1)
+
+
+def transpose(x: torch.Tensor) -> torch.Tensor:
+    return x.T.contiguous()
+
+
+def leaky_relu(x: torch.Tensor) -> torch.Tensor:
+    return torch.nn.functional.leaky_relu(x, 0.125)
+
+
+def glu(x: torch.Tensor, gate: torch.Tensor) -> torch.Tensor:
+    return x * gate.sigmoid()
+
+
+def _vectors(name: str) -> Callable[[Sizes], Iterator[Case]]:
+    def cases(sizes: Sizes) -> Iterator[Case]:
+        plain, ragged = EXERCISES[name].plain, (sizes.odd(5001, 5999),)
+        yield Case("basic", "power of two", FP32, (4096,), plain)
+        yield Case("basic", "power of two", FP16, (8192,), plain)
+        yield Case("shapes", "ragged", FP32, ragged, plain, RAGGED)
+        yield Case("shapes", "ragged", BF16, ragged, plain, RAGGED)
+        yield Case("shapes", "single element", FP32, (1,), plain)
+
+    return cases
+
+
+def _rising(draw: Draw, shape: Shape) -> Inputs:
+    x = draw.normal(*shape) + torch.linspace(-4, 4, shape[1], device=draw.device)
+    return Inputs(draw.cast(x=x - 20))
+
+
+def _large(draw: Draw, shape: Shape) -> Inputs:
+    return _rising(draw, shape).mapped(lambda x: x + 150)
+
+
+def _rows(sizes: Sizes) -> Iterator[Case]:
+    wide = (3, sizes.odd(9001, 9999))
+    yield Case("basic", "one block", FP32, (4, 1024), _rising)
+    yield Case("shapes", "ragged", FP32, (5, sizes.odd(601, 849)), _rising, RAGGED)
+    hint = "The maximum rises from block to block. What becomes of the sum so far?"
+    yield Case("shapes", "many blocks", FP32, wide, _rising, hint)
+    yield Case("shapes", "many blocks", FP16, wide, _rising, hint)
+    yield Case("values", "very large", FP32, wide, _large, "exp overflows fp32 above 88.")
+
+
+def _tiles(sizes: Sizes) -> Iterator[Case]:
+    plain, ragged = EXERCISES["exercise_transpose"].plain, (sizes.odd(71, 89), sizes.odd(131, 159))
+    yield Case("basic", "square", FP32, (128, 128), plain)
+    yield Case("shapes", "oblong", FP16, (64, 192), plain, "How long is a row of the result?")
+    yield Case("shapes", "ragged", FP32, ragged, plain, RAGGED)
+    yield Case("strides", "transposed", FP32, ragged, laid_out(plain, x=transposed), STRIDES)
+    yield Case("strides", "sliced", BF16, ragged, laid_out(plain, x=sliced), STRIDES)
+
+
+_PROBLEMS = [
+    simple_problem(
+        squared_difference,
+        arguments={"x": "N", "y": "N"},
+        output="N",
+        cases=_vectors("exercise_squared_difference"),
+    ),
+    simple_problem(logsumexp, arguments={"x": "MN"}, output="M", cases=_rows),
+    simple_problem(transpose, arguments={"x": "MN"}, output="NM", cases=_tiles),
+    simple_problem(
+        leaky_relu, arguments={"x": "N"}, output="N", cases=_vectors("exercise_leaky_relu")
+    ),
+    simple_problem(
+        glu,
+        arguments={"x": "N", "gate": "N"},
+        output="N",
+        cases=_vectors("exercise_glu"),
+        differentiable=True,
+    ),
+]
+EXERCISES = {f"exercise_{problem.name}": problem for problem in _PROBLEMS}

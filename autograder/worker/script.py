@@ -1,0 +1,33 @@
+"""Run a student's script with no GPU, in the interpreter that the check uses.
+
+Usage: python -m autograder.worker.script TARGET FILE [ARGUMENT ...]
+"""
+
+import runpy
+import sys
+import warnings
+from pathlib import Path
+
+from autograder.wire.messages import Mode
+from autograder.worker import failures, fake_cuda, session
+from autograder.worker.record import record
+
+
+def main() -> None:
+    target, file = sys.argv[1], Path(sys.argv[2]).absolute()
+    sys.argv, record.file = sys.argv[2:], file
+    sys.path.insert(0, str(file.parent))
+    session.preload(Mode.INTERPRETER)
+    session.stand_in_for_gpu(target, hollow=False)
+    fake_cuda.skip_torch_compile()
+    # The stand-in puts each op's CUDA kernel in the place of its CPU kernel, on purpose.
+    warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
+    try:
+        runpy.run_path(str(file), run_name="__main__")
+    except Exception as error:
+        failed = failures.describe(error, file, Mode.INTERPRETER, importing=False)
+        sys.exit(f"{sys.argv[0]}{f':{failed.line}' if failed.line else ''}: {failed.message}")
+
+
+if __name__ == "__main__":
+    main()

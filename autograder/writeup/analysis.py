@@ -1,0 +1,101 @@
+"""Read analysis.md into a tree of plain values, so that nothing in it is ever run as Typst."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+from markdown_it import MarkdownIt
+from markdown_it.tree import SyntaxTreeNode
+
+from autograder.errors import UsageError
+from autograder.submission.files import take
+
+FILE, MOST_MIB, MOST_IMAGE_MIB = "analysis.md", 1, 10
+IMAGES = (".png", ".jpg", ".jpeg", ".gif", ".svg")
+COMMENT = re.compile(r"<!--.*?-->", re.DOTALL)
+Node = dict[str, Any]
+
+
+@dataclass
+class Analysis:
+    folder: Path
+    blocks: list[Node] = field(default_factory=list)
+    images: dict[str, bytes] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+
+    def place(self, benchmark: Node) -> None:
+        """Under the heading that speaks of it, or else at the end."""
+        titles = (
+            n
+            for n, b in enumerate(self.blocks)
+            if b["type"] == "heading" and "benchmark" in _text(b).lower()
+        )
+        self.blocks.insert(next(titles, len(self.blocks)) + 1, benchmark)
+
+    def node(self, source: SyntaxTreeNode) -> Node:
+        node: Node = {"type": source.type, "children": [self.node(c) for c in source.children]}
+        if source.type == "heading":
+            node["level"] = int(source.tag[1])
+        elif source.type == "link":
+            node["url"] = source.attrs["href"]
+        elif source.type == "ordered_list":
+            node["start"] = source.attrs.get("start", 1)
+        elif source.type == "image":
+            return self._image(unquote(str(source.attrs["src"])), node)
+        elif source.type in ("fence", "code_block"):
+            language = [*source.info.split(), "text"][0].lower()
+            node |= {"type": "code", "text": source.content.rstrip(), "language": language}
+        elif source.type in ("html_block", "html_inline"):  # Prompts, or `kernel<<<grid>>>`.
+            text = COMMENT.sub("", source.content)
+            if "<!--" in text:
+                self.warnings.append(
+                    "A <!-- is never closed, so the text after it is not formatted."
+                )
+            node |= {"type": "text", "text": "\n" if re.fullmatch("<br */?>", text) else text}
+        elif source.type in ("text", "code_inline"):
+            node["text"] = source.content
+        return node
+
+    def _image(self, name: str, node: Node) -> Node:
+        file = self.folder / name
+        if file.suffix.lower() not in IMAGES or not file.is_file():
+            self.warnings.append(
+                f"The picture {name} is left out: it is no PNG, JPEG or SVG file here."
+            )
+            return {"type": "text", "text": f"[{name}]", "children": []}
+        key = f"image-{len(self.images)}{file.suffix.lower()}"
+        self.images[key] = take(file, MOST_IMAGE_MIB, follow_link=True)
+        return node | {"file": key}
+
+
+def read(file: Path) -> Analysis:
+    try:
+        data = take(file, MOST_MIB, follow_link=True)
+        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+    except OSError as error:
+        raise UsageError(f"Cannot read {file}: {error.strerror}.") from error
+    except UnicodeDecodeError as error:
+        line = data[: error.start].count(b"\n") + 1
+        raise UsageError(f"{file}, line {line}, is not UTF-8. Save the file as UTF-8.") from error
+    tokens = MarkdownIt("commonmark").enable(["table", "strikethrough"]).parse(text)
+    analysis = Analysis(file.parent)
+    analysis.blocks = [analysis.node(child) for child in SyntaxTreeNode(tokens).children]
+    analysis.warnings += [f"Not answered yet: {title}" for title in _unanswered(analysis.blocks)]
+    return analysis
+
+
+def _unanswered(blocks: list[Node]) -> Iterator[str]:
+    """Headings with a TODO under them, or with nothing before the next of their rank."""
+    starts = [n for n, block in enumerate(blocks) if block["type"] == "heading"]
+    for start, end in zip(starts, [*starts[1:], len(blocks)], strict=True):
+        answer = "".join(map(_text, blocks[start + 1 : end]))
+        has_parts = end < len(blocks) and blocks[end]["level"] > blocks[start]["level"]
+        if re.search(r"\bTODO\b", answer) or not (answer.strip() or has_parts):
+            yield _text(blocks[start]).strip()
+
+
+def _text(node: Node) -> str:
+    return " ".join([node.get("text") or node.get("file") or "", *map(_text, node["children"])])

@@ -1,0 +1,150 @@
+"""Task 2's comparison, from a report: the same whether its times were taken here or on a push."""
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from autograder.report.schema import (
+    OWN_OP,
+    ProblemResult,
+    Report,
+    SpeedResult,
+    Status,
+    is_worth_timing,
+)
+from autograder.submission import Submission
+from autograder.writeup import lines, own_cuda
+
+NAMES = {"student": "Triton", "cuda": "CUDA", "own_cuda": "your CUDA", "pytorch": "PyTorch"}
+TURING = (
+    "On this GPU (Turing, such as a T4), Triton compiles tl.dot without tensor cores. The CUDA "
+    "kernel and PyTorch use them, so Triton's GEMM trails however well it is tuned."
+)
+Rows = list[list[str]]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    id: str
+    title: str
+    points: list[SpeedResult]
+    # Whether the points are one family, from small to large.
+    is_sweep: bool
+    code: Rows
+    notes: list[str]
+
+    @property
+    def contenders(self) -> list[str]:
+        return [key for key in NAMES if any(key in point.seconds for point in self.points)]
+
+    @property
+    def unit(self) -> str:
+        return self.points[-1].unit
+
+    def speed(self, point: SpeedResult, contender: str) -> float:
+        work = point.bytes / 1e9 if self.unit == "GB/s" else point.flops / 1e12
+        return work / point.seconds[contender].median
+
+    def table(self) -> Rows:
+        rows = [["size", "kernel", "µs", "spread", self.unit, "Triton is"]]
+        for point in self.points:
+            label = iter([size_of(point), point.dtype])
+            for key in (key for key in NAMES if key in point.seconds):
+                time, ratio = point.seconds[key], point.ratios.get(key)
+                rows.append(
+                    [
+                        next(label, ""),
+                        NAMES[key],
+                        f"{time.median * 1e6:,.1f}",
+                        f"{time.spread:.1%}",
+                        f"{self.speed(point, key):,.{0 if self.unit == 'GB/s' else 1}f}",
+                        _against(ratio.median) if ratio else "",
+                    ]
+                )
+        return rows
+
+
+def size_of(point: SpeedResult) -> str:
+    return " × ".join(map(str, point.shape))
+
+
+def machine(report: Report) -> str:
+    it = report.environment
+    return f"{it.device}, CUDA {it.cuda}, PyTorch {it.torch}, Triton {it.triton}"
+
+
+def is_current(report: Report, handed_in: Submission) -> bool:
+    """Git may have changed the line ends on the way to the grader."""
+    unix = handed_in.source.replace(b"\r\n", b"\n")
+    spellings = [handed_in.source, unix, unix.replace(b"\n", b"\r\n")]
+    return any(hashlib.sha256(s).hexdigest() in report.submission.files.values() for s in spellings)
+
+
+def reasons_for_none(report: Report) -> Iterator[str]:
+    """For each problem that was attempted and has no times."""
+    for name, problem in report.problems.items():
+        if problem.status == Status.NOT_ATTEMPTED or _points(problem):
+            continue
+        failures = (o for o in [*problem.outcomes, *problem.sweep] if o.verdict.is_failure)
+        if failure := next(failures, None):
+            yield f"{name} is wrong, so it was not timed. {failure.id}: {failure.message}"
+        elif name == OWN_OP:
+            yield f"{name} was not timed. It needs `bench_sizes`, and a grading with --sweep."
+        else:
+            yield f"{name} was not timed. {next((s.message for s in problem.speed), '')}".strip()
+
+
+def compare(report: Report, handed_in: Submission) -> list[Comparison]:
+    return [
+        _comparison(report, name, problem, handed_in)
+        for name, problem in report.problems.items()
+        if _points(problem)
+    ]
+
+
+def _points(problem: ProblemResult) -> list[SpeedResult]:
+    shapes = (problem.sweep or problem.speed) if is_worth_timing(problem.cases) else []
+    return [shape for shape in shapes if shape.seconds and not shape.verdict.is_failure]
+
+
+def _comparison(
+    report: Report, name: str, problem: ProblemResult, handed_in: Submission
+) -> Comparison:
+    points, architecture = _points(problem), report.environment.architecture
+    timed = {key for point in points for key in point.seconds}
+    own_file = handed_in.path.with_name(own_cuda.FILE)
+    function = problem.function or f"triton_{name}"
+    counts = {"Triton: your kernels and their wrapper": lines.of_triton(handed_in.source, function)}
+    notes = []
+    if "own_cuda" in timed:
+        notes.append(
+            f"The CUDA kernel is your own, from {own_cuda.FILE}. Only the forward pass is timed."
+        )
+        count = lines.of_cuda(own_cuda.text_of(own_file)) if own_file.is_file() else None
+        counts[f"your CUDA: all of {own_cuda.FILE}"] = count
+    elif "cuda" in timed:
+        notes.append("The CUDA kernel is the course's, from reference_cuda/.")
+        title = "CUDA: the course's kernels for this GPU, with their headers and wrapper"
+        counts[title] = lines.of_course_cuda(name, architecture)
+    else:
+        notes.append("No CUDA kernel was timed.")
+    if architecture == "sm_75" and points[-1].unit == "TFLOP/s":
+        notes.append(TURING)
+    if not problem.sweep:
+        notes.append("This report has no sweep, so these are the shapes that earn speed points.")
+    shapes = problem.sweep or problem.speed
+    said = {s.message: s for s in reversed(shapes) if s.message}
+    for message, shape in reversed(said.items()):
+        notes.append(f"{size_of(shape)}{' was not timed' * (not shape.seconds)}: {message}")
+    if failed := list(dict.fromkeys(c.group for c in problem.cases if c.verdict.is_failure)):
+        notes.append(
+            f"The kernel is right on these inputs, but fails cases in: {', '.join(failed)}."
+        )
+    code = [["code", "lines"], *([title, f"{n or 'unknown'}"] for title, n in counts.items())]
+    return Comparison(name, problem.title or name, points, bool(problem.sweep), code, notes)
+
+
+def _against(ratio: float) -> str:
+    if round(max(ratio, 1 / ratio), 2) == 1:
+        return "as fast"
+    return f"{ratio:.2f}× faster" if ratio > 1 else f"{1 / ratio:.2f}× slower"
