@@ -16,7 +16,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks.submissions import PROBLEMS, ROOT, hand_in, sample, twice_as_slow
+from benchmarks.submissions import PROBLEMS, ROOT, hand_in, sample
 
 BUILD = "from reference_cuda import build, library; build.build(library.arch())"
 
@@ -70,12 +70,8 @@ def on_gpu(folder: Path, out: Path) -> None:
     print("|---|---|--:|---|--:|--:|")
     for problem in PROBLEMS:
         # The first also compiles the Triton reference, which is then cached.
-        for title, source in [
-            ("twice as slow", twice_as_slow(problem)),
-            ("tutorial", sample(problem, "tutorial")),
-            ("autotuned", sample(problem, "autotuned")),
-        ]:
-            where = out / f"{problem}-{title.replace(' ', '-')}"
+        for title in ("tutorial", "autotuned"):
+            where, source = out / f"{problem}-{title}", sample(problem, title)
             options = ("--device", "cuda", "--confine", "if-possible", "--out", where)
             seconds, _ = run("-m", "autograder", "grade", hand_in(folder, source), *options)
             report = json.loads((where / "report.json").read_text())

@@ -24,8 +24,8 @@ from benchmarks.submissions import PROBLEMS, grade_class, twice_as_slow
 
 MOST_VARIATION, MOST_RANGE = 0.005, 0.5
 HEADER = (
-    "| problem | shape | ratio | variation | do_bench's ratio | its variation | score range |\n"
-    "|---|---|--:|--:|--:|--:|--:|"
+    "| problem | shape | ratio | variation | do_bench's ratio | its variation | speed points "
+    "| score range |\n|---|---|--:|--:|--:|--:|--:|--:|"
 )
 
 
@@ -86,6 +86,7 @@ def summary(
     """A row for each shape, and whether the grader met both targets."""
     scores = [report.score for report in reports]
     score_range = round(max(scores) - min(scores), 2)
+    speed = statistics.mean(sum(s.points or 0 for s in r.problems[problem].speed) for r in reports)
     rows, is_met = [], score_range <= MOST_RANGE
     for index, shape in enumerate(reports[0].problems[problem].speed):
         graded = [report.problems[problem].speed[index].ratio or 0 for report in reports]
@@ -95,7 +96,7 @@ def summary(
             for ratios in (graded, [run[index] for run in benched])
         )
         name = f"{' × '.join(map(str, shape.shape))} {shape.dtype}"
-        rows.append(f"| {problem} | {name} | {figures} | {score_range:.2f} |")
+        rows.append(f"| {problem} | {name} | {figures} | {speed:.1f} | {score_range:.2f} |")
     return rows, is_met
 
 

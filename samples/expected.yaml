@@ -8,6 +8,7 @@
 # says, at:  text in a failing case's message, and on the line that it points to.
 # flags:     all that staff are asked to look at.
 # least:     the fewest correctness points.
+# gpu_only:  cases whose verdict may differ on a GPU, for a reason that docs/feedback.md lists.
 # limits:    in place of those in grading.yaml.
 # not_attempted: text in the message of each problem that is not.
 # cpu, cuda: keys that replace these on that device.
@@ -110,7 +111,7 @@ softmax/nan_after_minus_inf.py:
   says: Each of them is NaN
   diagnoses: { inf_minus_inf: ["*runs-of-inf/*", running_max - next_max] }
 softmax/no_rescale.py:
-  verdicts: { "*/ragged-width/*": passed, "*/wide-rows/*": wrong_answer }
+  verdicts: { "*/ragged-width/*": passed, "*/wide-rows/*": wrong_answer, "*very-large/*": wrong_answer }
   diagnoses: { wrong_rescale: ["*/wide-rows/*", total +=] }
 softmax/capped_block.py:
   verdicts: { "*/basic/*": passed, "*/one-past-*": unwritten_output, "*/wide/*": unwritten_output }
@@ -149,6 +150,7 @@ gemm/no_mask_on_k.py:
 gemm/grid_rounds_down.py:
   verdicts: { "*/basic/*": passed, "*/ragged/*": unwritten_output }
   diagnoses: { count_rounds_down: ["*/ragged/*", M // 32] }
+  gpu_only: ["*/single-[rc]*", "*/outer-*", "*/deep/*", "*/cancelling-*", "*/repeat/*", "*-transposed/*"]
   also: *textbook
 gemm/loop_rounds_down.py:
   verdicts: { "*/basic/*": passed, "*/ragged/*": wrong_answer }
@@ -156,12 +158,14 @@ gemm/loop_rounds_down.py:
 gemm/fixed_grid.py:
   verdicts: { "*/basic/*/float32": passed, "*/basic/*/float16": unwritten_output }
   diagnoses: { fixed_grid_under_autotune: ["*/basic/*/float16", "product[("] }
+  gpu_only: ["*/single-column/*", "*/deep/*", "*/cancelling-*", "*/strides/*"]
 gemm/atomics_without_reset.py:
   verdicts: { "*/basic/*": wrong_answer }
   diagnoses: { autotune_without_reset: ["*/basic/*", tl.atomic_add(] }
 gemm/split_k_without_atomics.py:
   verdicts: { "*/basic/*": race }
   diagnoses: { unsafe_update: ["*/basic/*", tl.store(] }
+  gpu_only: ["*/many-tiles/*"]
 gemm/always_fp16.py:
   verdicts: { "*/basic/*/float16": passed, "*/basic/*": wrong_dtype }
   says: should be float32

@@ -9,7 +9,7 @@ import pytest
 from classroom import FULL, PDF, failing
 from places import ROOT
 
-from autograder.course import batch, runner, store
+from autograder.course import batch, runner
 from autograder.course.clerk import Machine, Terms
 from autograder.course.store import Store
 from autograder.errors import GraderFault, UsageError
@@ -53,8 +53,7 @@ class Desk:
     def machine(self):
         return Machine(self.on_gpu, 1)
 
-    def grade(self, hand_in, gradings):
-        files = store.as_submission(hand_in)
+    def grade(self, files, gradings):
         report = self.answer(files.source, gradings)
         self.graded.append(files.source)
         measuring = self.terms.config.measuring_hash()

@@ -19,9 +19,9 @@ def graded(score, ratio):
 @pytest.mark.parametrize(
     ("score", "ratio", "figures", "is_met"),
     [
-        (60.5, 0.502, "0.501 | 0.28% | 0.500 | 28.28% | 0.50", True),
-        (60.6, 0.502, "0.501 | 0.28% | 0.500 | 28.28% | 0.60", False),
-        (60.0, 0.504, "0.502 | 0.56% | 0.500 | 28.28% | 0.00", False),
+        (60.5, 0.502, "0.501 | 0.28% | 0.500 | 28.28% | 20.0 | 0.50", True),
+        (60.6, 0.502, "0.501 | 0.28% | 0.500 | 28.28% | 20.0 | 0.60", False),
+        (60.0, 0.504, "0.502 | 0.56% | 0.500 | 28.28% | 20.0 | 0.00", False),
     ],
 )
 def test_repeatability_needs_both_targets_on_every_shape(score, ratio, figures, is_met):

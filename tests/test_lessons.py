@@ -41,7 +41,7 @@ def test_an_exercise_can_be_solved_by_changing_its_kernel_alone(check, solution,
     assert {case.verdict for case in problem.cases} == {"passed"}
     assert max(case.error_ratio for case in problem.cases) < 0.6
     blank = (ROOT / "starter" / solution.stem / "exercise.py").read_text()
-    if "TODO" in blank:  # Someone who is learning from this copy may have filled it in.
+    if '"TODO' in blank:  # Someone who is learning from this copy may have filled it in.
         assert check(blank, device)[1].status == "not_attempted"
         assert blank.partition('")\n\n\n')[2] in solution.read_text()
 

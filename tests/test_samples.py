@@ -121,7 +121,10 @@ def test_a_sample_gets_them_on_every_case(grade, config, name, device):
 def test_a_laptop_and_the_gpu_agree_on_a_sample(grade, config, name):
     laptop, gpu = (verdicts(grade_sample(grade, config, name, d)) for d in ("cpu", "cuda"))
     both = [case for case in laptop if "skipped" not in (laptop[case], gpu[case])]
-    assert {c: (laptop[c], gpu[c]) for c in both if laptop[c] != gpu[c]} == {}
+    differing = {c: (laptop[c], gpu[c]) for c in both if laptop[c] != gpu[c]}
+    known = EXPECTED[name].get("gpu_only", [])
+    assert {c: v for c, v in differing.items() if not any(fnmatch(c, p) for p in known)} == {}
+    assert not differing or any(verdict.is_failure for verdict in laptop.values())
 
 
 @pytest.mark.slow

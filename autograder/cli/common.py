@@ -3,6 +3,7 @@
 import contextlib
 import io
 import os
+import re
 import signal
 import sys
 import traceback
@@ -70,12 +71,17 @@ def say(lines: Iterable[str], style: str = "") -> None:
     console = open_console()
     with if_writable(sys.stdout):
         for line in lines:
-            console.print(terminal.plain(line, style), soft_wrap=True)
+            console.print(terminal.plain(_no_command(line), style), soft_wrap=True)
+
+
+def _no_command(text: str) -> str:
+    """A message may quote a student, and GitHub's runner obeys these two marks in a job's log."""
+    return re.sub(r"(?m)^(\s*:)(?=:)|(##)(?=\[)", r"\1\2 ", text)
 
 
 def _complain(message: str) -> None:
     with if_writable(sys.stderr):
-        print(terminal.CONTROL.sub("?", message), file=sys.stderr, flush=True)
+        print(terminal.CONTROL.sub("?", _no_command(message)), file=sys.stderr, flush=True)
 
 
 @contextlib.contextmanager

@@ -1,4 +1,4 @@
-"""The commands that grade a class, and make its gradebook."""
+"""The commands that release the assignment, grade a class, and make its gradebook."""
 
 import contextlib
 import sys
@@ -24,6 +24,7 @@ from autograder.cli.common import (
 from autograder.course import batch as batches
 from autograder.course import exports, pages
 from autograder.course import gradebook as gradebooks
+from autograder.course import release as releases
 from autograder.course.clerk import Terms
 from autograder.course.marks import is_marking_sheet
 from autograder.course.runner import Runner
@@ -44,6 +45,16 @@ class Format(StrEnum):
 def file_option(text: str) -> typer.models.OptionInfo:
     option: typer.models.OptionInfo = typer.Option(metavar="FILE", help=text)
     return option
+
+
+def release(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new folder.")],
+    config: ConfigOption = None,
+) -> None:
+    """Write the students' template repository, with no solution in it."""
+    with exit_statuses():
+        releases.release(folder, config or config_file.default_path())
+    say([f"Wrote {folder}. docs/github.md says how to publish it."])
 
 
 def batch(

@@ -14,11 +14,11 @@ from typing import Any
 
 from autograder import config_file
 from autograder.config import Config
-from autograder.course import store
 from autograder.errors import GraderFault, UsageError
 from autograder.launch import Confine, Grader
 from autograder.report.schema import Report
 from autograder.scope import Scope
+from autograder.submission import Submission
 
 # A fresh process after this many keeps memory flat, whatever a library holds on to.
 GRADINGS_PER_LIFE = 40
@@ -58,7 +58,7 @@ class Clerk:
         machine: Machine = self._ask(None)
         return machine
 
-    def grade(self, hand_in: Path, gradings: int) -> Report:
+    def grade(self, hand_in: Submission, gradings: int) -> Report:
         """`gradings` is how many share the machine."""
         self._graded += 1
         try:
@@ -91,7 +91,7 @@ class Clerk:
             process.kill()
             process.join()
 
-    def _ask(self, request: tuple[Path, int] | None) -> Any:
+    def _ask(self, request: tuple[Submission, int] | None) -> Any:
         self._start()
         try:
             self._pipe.send(request)
@@ -119,7 +119,7 @@ def _serve(batch: Connection, terms: Terms) -> None:
 
 
 def _attempt(
-    grader: Grader, scope: Scope, request: tuple[Path, int] | None
+    grader: Grader, scope: Scope, request: tuple[Submission, int] | None
 ) -> Report | Machine | Exception:
     try:
         if request is None:
@@ -128,7 +128,7 @@ def _attempt(
 
             return Machine(device == "cuda", machine.gradings_at_once(device))
         hand_in, grader.gradings = request
-        return grader.grade(store.as_submission(hand_in), scope=scope)
+        return grader.grade(hand_in, scope=scope)
     except (UsageError, GraderFault) as error:
         return error
     except Exception:

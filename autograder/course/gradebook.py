@@ -77,7 +77,7 @@ class Gradebook:
 def make(folder: Path, config: Config, sources: Sources) -> Gradebook:
     store = Store.open(folder)
     enrolled = roster.read(sources.roster) if sources.roster else []
-    shelves = _owners(enrolled, store.shelves())
+    shelves = owners(enrolled, store.shelves())
     directory = Directory(list(shelves))
     rules = policy.read(sources.policy, directory)
     marked = marks.read(sources.marks, [*config.rubric, marks.own_op_item(config)], directory)
@@ -109,18 +109,18 @@ def _named(student: Student) -> str:
     return f"{student.id} ({student.name})" if student.name else student.id
 
 
-def _owners(enrolled: Sequence[Student], shelves: list[Shelf]) -> dict[Student, Shelf | None]:
+def owners(enrolled: Sequence[Student], shelves: list[Shelf]) -> dict[Student, Shelf | None]:
     """The roster in its own order, and then the folders that are nobody's."""
-    owners: dict[Student, Shelf | None] = dict.fromkeys(enrolled)
+    found: dict[Student, Shelf | None] = dict.fromkeys(enrolled)
     by_folder = {table.folded(student.folder): student for student in enrolled}
     directory = Directory(enrolled)
     for shelf in shelves:
         student = by_folder.get(table.folded(shelf.name)) or directory.find(shelf.name)
         student = student or Student(shelf.name)
-        if other := owners.get(student):
+        if other := found.get(student):
             raise UsageError(
                 f"Both {other.name} and {shelf.name} are {student.id}'s. Move one out of "
                 f"{shelf.folder.parent}."
             )
-        owners[student] = shelf
-    return owners
+        found[student] = shelf
+    return found

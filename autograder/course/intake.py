@@ -17,11 +17,11 @@ PUSHES, PUSH = ".pushes", "push.json"
 
 
 class Push(BaseModel):
-    """The server's record of one push. The files that it held lie beside it."""
+    """The server's record of a push. It lies with the files, in a folder named by the time."""
 
     version: Literal[1] = 1
     commit: str
-    pushed_at: AwareDatetime
+    pushed_at: AwareDatetime | None
 
 
 def students(folder: Path, out: Path) -> list[str]:
@@ -38,14 +38,12 @@ def students(folder: Path, out: Path) -> list[str]:
 def take_in(folder: Path, name: str, shelf: Shelf) -> None:
     """Each push that changed the files, and then the student's folder if that differs again."""
     known = list(shelf.hand_ins().values())
-    pushed = next((hand_in for hand_in in reversed(known) if hand_in.pushed_at), None)
+    pushed = next((hand_in for hand_in in reversed(known) if hand_in.push), None)
     last = known[-1] if known else None
-    records = (folder / PUSHES / name).glob(f"[!.]*/{PUSH}")
-    pushes = {record.parent: store.read(Push, record) for record in sorted(records)}
-    for place, push in sorted(pushes.items(), key=lambda item: item[1].pushed_at):
-        if pushed and pushed.pushed_at and push.pushed_at <= pushed.pushed_at:
+    for record in sorted((folder / PUSHES / name).glob(f"[!.]*/{PUSH}")):
+        if pushed and record.parent.name <= str(pushed.push):
             continue
-        if added := _add_if_new(place, shelf, pushed, push):
+        if added := _add_if_new(record.parent, shelf, pushed, store.read(Push, record)):
             last = pushed = added
     if (folder / name).is_dir():
         _add_if_new(folder / name, shelf, last, None)
@@ -79,6 +77,7 @@ def _add_if_new(
         )
     if before and (before.files, before.refusal) == (hand_in.files, hand_in.refusal):
         return None
-    hand_in = hand_in.model_copy(update={"pdf": pdf.describe(contents.get(PDF_FILE))})
+    state = pdf.describe(contents.get(PDF_FILE))
+    hand_in = hand_in.model_copy(update={"pdf": state, "push": place.name if push else None})
     shelf.add_hand_in(hand_in, contents)
     return hand_in

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from autograder.course.clerk import Clerk, Machine, Terms
-from autograder.course.store import Shelf
+from autograder.course.store import Shelf, as_submission
 from autograder.errors import GraderFault, UsageError
 from autograder.report.schema import Report
 from autograder.submission import KERNEL_FILE
@@ -87,7 +87,7 @@ class Runner:
 
 def _attempt(clerk: Clerk, task: Task, gradings: int) -> Report | str:
     try:
-        return clerk.grade(task.hand_in, gradings)
+        return clerk.grade(as_submission(task.hand_in), gradings)
     except (GraderFault, UsageError) as error:
         return str(error)
 

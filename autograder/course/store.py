@@ -39,6 +39,8 @@ class HandIn(BaseModel):
     pdf: str = "missing"
     commit: str | None = None
     pushed_at: AwareDatetime | None = None
+    # The name of the push that it came from.
+    push: str | None = None
     notes: tuple[str, ...] = ()
 
     @property

@@ -23,6 +23,7 @@ from autograder.judge.plan import ProblemPlan
 from autograder.judge.seat import Workshop
 from autograder.judge.timing import Lineup, Measurement, Timer
 from autograder.problems.case import Case
+from autograder.report.scoring import REFERENCES
 from autograder.scope import Scope
 from autograder.targets import TARGETS
 from autograder.verdict import Finding, Verdict
@@ -131,7 +132,7 @@ class Judge:
         else:
             self._clear_for_timing()
             lineup = Lineup(timing.targets(plan.id, plan.problem), self._workshop.config.timing)
-            is_for_points = examiner.other_gpu is None
+            is_for_points = examiner.other_gpu is None and {*REFERENCES} <= {*lineup.targets}
             measured = self._timer.measure(plan.problem, timed, lineup, is_for_points)
             gpu, compiled = machine.gpu(), self._timer.compiled
             finding = examiner.excused(measured.finding, previewed.case, None, self._lanes[0])

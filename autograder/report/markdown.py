@@ -14,7 +14,11 @@ ACTIVE = re.compile(
 
 
 def render(report: Report) -> str:
-    return "\n\n".join(filter(None, _blocks(report))) + "\n"
+    return "\n\n".join(blocks(report)) + "\n"
+
+
+def blocks(report: Report) -> Iterator[str]:
+    return filter(None, _blocks(report))
 
 
 def _blocks(report: Report) -> Iterator[str]:
@@ -34,7 +38,7 @@ def _blocks(report: Report) -> Iterator[str]:
             yield text(failure.others)
             yield _code(failure.again)
         yield text(section.untold)
-        for kind, message, place in section.remarks:
+        for kind, message, place, _ in section.remarks:
             yield f"## {text(section.name)}: {kind}"
             yield text(message)
             yield _code(place)

@@ -26,7 +26,7 @@ def show(report: Report, console: Console, with_speed: bool = True) -> None:
         if section.untold:
             console.print()
             console.print(plain(section.untold, "dim"))
-        for kind, message, place in section.remarks:
+        for kind, message, place, _ in section.remarks:
             console.print()
             console.print(plain(section.name, "bold") + plain(f"  {kind}", "bold yellow"))
             _indented([plain(message), plain(place, "cyan")], console)

@@ -55,8 +55,8 @@ class Section:
     speed: Rows
     failures: list[Failure]
     untold: str
-    # A heading, such as "advice", the message and the place.
-    remarks: list[tuple[str, str, str]]
+    # A heading, such as "advice", the message, the place and its line.
+    remarks: list[tuple[str, str, str, int | None]]
 
 
 def headline(report: Report) -> str:
@@ -126,6 +126,8 @@ def notes(report: Report, with_speed: bool) -> Iterator[str]:
                 alike.setdefault(f"{outcome.message}{line} {outcome.hint}", []).append(outcome)
         for note, outcomes in alike.items():
             yield f"{name}, {_listed(map(_name, outcomes), most=3)}: {note.strip()}"
+        if with_speed and (estimate := _estimate(problem)):
+            yield f"{name}: {estimate}"
     for flag in report.flags:
         line = f" ({report.submission.path}:{flag.line})" if flag.line else ""
         yield f"For staff to look at: {flag.message}{line}"
@@ -137,6 +139,21 @@ def notes(report: Report, with_speed: bool) -> Iterator[str]:
             "so times earn no points here, and the report is provisional."
         )
     yield f"{machine.device}, torch {machine.torch}, Triton {machine.triton}, seed {report.seed}"
+
+
+def _estimate(problem: ProblemResult) -> str:
+    """For a student's own copy, which has no Triton reference."""
+    shapes, bar = (
+        [s for s in problem.speed if s.ratio is None and "cuda" in s.ratios],
+        problem.full_marks_at,
+    )
+    if not shapes or bar is None:
+        return ""
+    points = [(s.max_points * min(s.ratios["cuda"].median / bar, 1), s.max_points) for s in shapes]
+    return (
+        f"an estimate for speed, against the CUDA reference alone, is {_out_of(points)}. The "
+        "graded run also has a Triton reference, and takes the faster."
+    )
 
 
 def _points(points: float) -> str:
@@ -207,7 +224,7 @@ def _failure(report: Report, name: str, problem: ProblemResult, group: list[Outc
     )
 
 
-def _remarks(report: Report, problem: ProblemResult) -> Iterator[tuple[str, str, str]]:
+def _remarks(report: Report, problem: ProblemResult) -> Iterator[tuple[str, str, str, int | None]]:
     """Each once. Advice on speed waits until the kernel is nearly right."""
     is_sound = all(
         g.points + g.unmeasured_points > 0 or not g.max_points for g in problem.groups[:2]
@@ -218,7 +235,7 @@ def _remarks(report: Report, problem: ProblemResult) -> Iterator[tuple[str, str,
             firsts.setdefault((remark.id, remark.line), (outcome, remark))
     for outcome, remark in firsts.values():
         shape = f"At {_size(outcome)} in {outcome.dtype}, " * (remark.kind == "advice")
-        yield remark.kind, shape + remark.message, _place(report, remark)
+        yield remark.kind, shape + remark.message, _place(report, remark), remark.line
 
 
 def _place(report: Report, record: Outcome | Remark) -> str:

@@ -1,5 +1,7 @@
 """out = x where x > 0, and x / 8 elsewhere. Check it with `make exercise N=5`."""
 
+# TODO: one of the two configurations gives a wrong result. Mend that, and delete this line.
+
 import torch
 import triton
 import triton.language as tl

@@ -43,10 +43,11 @@ if __name__ == "__main__":
     torch.testing.assert_close(scale(x, 3.0), 3 * x)
     print("autotune chose", scale_kernel.best_config.kwargs)
 
-    milliseconds["a host clock, with no wait for the GPU"] = on_the_host(lambda: scale(x, 3.0))
+    launches = [on_the_host(lambda: scale(x, 3.0)) for _ in range(5)]
+    milliseconds["a host clock, with no wait for the GPU"] = min(launches)
     milliseconds["do_bench"] = triton.testing.do_bench(lambda: scale(x, 3.0), return_mode="median")
     milliseconds["do_bench, of a copy"] = triton.testing.do_bench(x.clone, return_mode="median")
     moved = 2 * x.nbytes  # Read once, and written once.
     for how, taken in milliseconds.items():
         print(f"{how:42} {taken:9.3f} ms {moved / taken / 1e6:10,.0f} GB/s")
-    print("On a GPU, one of these beats the copy by far. Which, and why is that impossible?")
+    print("On a GPU, which of these can you believe? Could anything be far faster than the copy?")

@@ -1,0 +1,167 @@
+"""The commands that the workflows run."""
+
+import contextlib
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from autograder import config_file, launch, out_folder, submission
+from autograder.cli.common import (
+    ConfigOption,
+    Device,
+    DeviceOption,
+    exit_statuses,
+    open_console,
+    say,
+)
+from autograder.course import gradebook, roster
+from autograder.course.clerk import Terms
+from autograder.course.store import Store
+from autograder.errors import GraderFault, UsageError
+from autograder.github import announce, service
+from autograder.github import post as posting
+from autograder.github.api import Absent, Api, repository_of
+from autograder.github.collect import Collector
+from autograder.launch import Confine
+from autograder.report import terminal
+from autograder.report.schema import Report
+from autograder.scope import Scope
+from autograder.submission import Submission
+
+RosterOption = Annotated[
+    Path, typer.Option("--roster", metavar="FILE", help="Student ids, names and repositories.")
+]
+
+
+def collect(
+    students: RosterOption = Path("roster.csv"),
+    out: Annotated[Path, typer.Option(metavar="DIR", help="For `batch` to read.")] = Path(
+        "submissions"
+    ),
+) -> None:
+    """Fetch each new push of each student. Exits 3 if GitHub failed for any; run it again."""
+    with exit_statuses():
+        enrolled = {student: repository_of(student) for student in roster.read(students)}
+        collector, failed = Collector(Api(), out), 0
+        out_folder.prepare(out)
+        for student, repository in enrolled.items():
+            try:
+                note = collector.collect(repository, student.folder) if repository else None
+            except (GraderFault, Absent) as error:
+                note, failed = f"could not be fetched. {error}", failed + 1
+            if note or not repository:
+                say(
+                    [f"{student.id}: {f'{repository} {note}' if note else 'no repository'}."],
+                    "yellow",
+                )
+    say([f"Students: {len(enrolled)}. New pushes: {collector.fetched}. Failed: {failed}."], "bold")
+    raise typer.Exit(3 if failed else 0)
+
+
+def post(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="What `batch` wrote.")] = Path(
+        "reports"
+    ),
+    students: RosterOption = Path("roster.csv"),
+    config: ConfigOption = None,
+) -> None:
+    """Post each new grade to its commit. Exits 3 if GitHub failed for any; run it again."""
+    with exit_statuses():
+        settings = config_file.load(config or config_file.default_path())
+        shelves = gradebook.owners(roster.read(students), Store.open(folder).shelves())
+        repositories = {student: repository_of(student) for student in shelves}
+        api, posted, failed = Api(), 0, 0
+        for student, shelf in shelves.items():
+            if posted == posting.MOST_IN_A_RUN:
+                say(["That is near GitHub's hourly limit. Run it again in an hour."], "yellow")
+                break
+            try:
+                if shelf and (repository := repositories[student]):
+                    posted += posting.post(api, repository, shelf, settings)
+            except (GraderFault, Absent) as error:
+                failed += 1
+                say([f"{student.id}: not posted. {error}"], "yellow")
+    say([f"Posted: {posted}. Failed: {failed}."], "bold")
+    raise typer.Exit(3 if failed else 0)
+
+
+def action(
+    path: Annotated[Path, typer.Argument(help="The repository's files.")] = Path(),
+    out: Annotated[Path, typer.Option(metavar="DIR", help="For report.json.")] = Path("results"),
+    via: Annotated[
+        Path | None,
+        typer.Option(metavar="SOCKET", help="Ask `serve`. Without it, check on the CPU."),
+    ] = None,
+) -> None:
+    """Grade in a GitHub Actions job. Exits 0 on a pass, 1 on any other grade, 3 on a fault."""
+    with exit_statuses():
+        out_folder.set_aside(out)
+        try:
+            handed_in = _in_repository(path)
+        except UsageError as error:
+            _no_report(announce.UNREADABLE, str(error))
+            code = 1
+        else:
+            code = _announce(handed_in, out, via)
+    raise typer.Exit(code)
+
+
+def serve(
+    address: Annotated[Path, typer.Argument(metavar="SOCKET", help="Where to listen.")],
+    config: ConfigOption = None,
+    device: DeviceOption = Device.CUDA,
+) -> None:
+    """Grade for `action --via`, from an account of its own. Submissions are always confined."""
+    with exit_statuses():
+        launch.require_software()
+        path = config or config_file.default_path()
+        hidden = (address.absolute().parent,)
+        service.serve(
+            address, Terms(path, config_file.read(path), device, Confine.ALWAYS, hidden, True)
+        )
+
+
+def _in_repository(path: Path) -> Submission:
+    """With paths as the student knows them. A push with no hand-in file brings no folder."""
+    out_folder.prepare(path)
+    with contextlib.chdir(path):
+        handed_in = submission.read(Path())
+    return replace(handed_in, commit=os.environ.get("GITHUB_SHA") or handed_in.commit)
+
+
+def _announce(handed_in: Submission, out: Path, via: Path | None) -> int:
+    try:
+        out_folder.prepare(out)
+        report = _graded(handed_in, via)
+        out_folder.publish(report, out)
+    except (GraderFault, UsageError) as error:
+        _no_report(announce.FAULT, str(error))
+        return 3
+    console, status = open_console(), announce.status_of(report)
+    with console.capture() as log:
+        terminal.show(report, console)
+    print(announce.as_text(log.get()), *announce.annotations(report), sep="\n")
+    announce.tell_the_job(status, announce.summary(report))
+    return int(status.state != "success")
+
+
+def _graded(handed_in: Submission, via: Path | None) -> Report:
+    if via:
+        return service.request(via, handed_in, handed_in.path.as_posix())
+    return launch.run(
+        handed_in,
+        config_path=None,
+        device=Device.CPU,
+        seed=None,
+        scope=Scope(),
+        confine=Confine.IF_POSSIBLE,
+    )
+
+
+def _no_report(status: announce.CommitStatus, cause: str) -> None:
+    open_console()
+    print(announce.command("error", f"{status.description} {cause}"))
+    announce.tell_the_job(status, announce.notice(status, cause))

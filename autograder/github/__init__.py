@@ -1,0 +1,1 @@
+"""Grading on a push, and fetching and posting the grade of record."""

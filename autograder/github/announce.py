@@ -1,0 +1,100 @@
+"""What GitHub shows of a grading. Students' text stays text in all of it, and is cut to fit."""
+
+import json
+import os
+import secrets
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from autograder.report import markdown, wording
+from autograder.report.schema import OWN_OP, Report, Status
+from autograder.report.terminal import CONTROL
+
+MOST_DESCRIPTION, MOST_ANNOTATIONS, MOST_MESSAGE, MOST_SUMMARY_BYTES = 140, 10, 4000, 1_000_000
+
+
+@dataclass(frozen=True)
+class CommitStatus:
+    state: Literal["success", "failure", "error"]
+    # Only ever the grader's own words.
+    description: str
+
+    def body(self, context: str, url: str) -> dict[str, str]:
+        described = {"state": self.state, "description": self.description[:MOST_DESCRIPTION]}
+        return described | {"context": context, "target_url": url}
+
+
+FAULT = CommitStatus("error", "The grader failed, so there is no grade. Run it again.")
+UNREADABLE = CommitStatus("failure", "week5/triton_kernel.py could not be read.")
+
+
+def status_of(report: Report) -> CommitStatus:
+    counted = [problem for problem in report.problems.values() if problem.counted]
+    own = report.problems.get(OWN_OP)
+    passes = bool(counted) and all(problem.status == Status.PASSED for problem in counted)
+    passes |= bool(own and own.max_score and own.status == Status.PASSED)
+    headline = wording.headline(report) if counted or own else "Nothing is attempted yet."
+    return CommitStatus("success" if passes else "failure", headline)
+
+
+def annotations(report: Report) -> Iterator[str]:
+    path = report.submission.path
+    found: dict[str, list[tuple[int | None, str, str]]] = {"error": [], "warning": [], "notice": []}
+    for section in wording.sections(report):
+        for failure in section.failures:
+            message = "\n".join(filter(None, [failure.outcome.message, failure.hint]))
+            found["error"].append(
+                (failure.outcome.line, f"{failure.title}: {failure.verdict}", message)
+            )
+        for kind, message, _, line in section.remarks:
+            level = "warning" if kind == "warning" else "notice"
+            found[level].append((line, f"{section.name}: {kind}", message))
+    for level, each in found.items():
+        for line, title, message in each[:MOST_ANNOTATIONS]:
+            yield command(level, message, file=path, line=str(line or 1), title=title[:200])
+
+
+def command(level: str, message: str, **properties: str) -> str:
+    listed = ",".join(
+        f"{name}={_escaped(value).replace(':', '%3A').replace(',', '%2C')}"
+        for name, value in properties.items()
+    )
+    return f"::{level}{' ' * bool(listed)}{listed}::{_escaped(message[:MOST_MESSAGE])}"
+
+
+def summary(report: Report) -> str:
+    kept, size = [], 0
+    for block in markdown.blocks(report):
+        size += len(block.encode(errors="replace")) + 2
+        if size > MOST_SUMMARY_BYTES:
+            kept.append("The rest is in report.json.")
+            break
+        kept.append(block)
+    return "\n\n".join(kept) + "\n"
+
+
+def notice(status: CommitStatus, cause: str) -> str:
+    """In place of a summary, where there is no report."""
+    return f"# {markdown.text(status.description)}\n\n{markdown.text(cause[:MOST_MESSAGE])}\n"
+
+
+def as_text(log: str) -> str:
+    """The runner obeys commands in a job's log, but none between these two lines."""
+    token = secrets.token_hex()
+    return f"::stop-commands::{token}\n{log}\n::{token}::"
+
+
+def tell_the_job(status: CommitStatus, text: str) -> None:
+    """The summary, and the status for a later job to post. This one has no token."""
+    run = "{GITHUB_SERVER_URL}/{GITHUB_REPOSITORY}/actions/runs/{GITHUB_RUN_ID}"
+    if "GITHUB_OUTPUT" in os.environ:
+        body = json.dumps(status.body("week5/feedback", run.format_map(os.environ)))
+        for name, content in [("GITHUB_OUTPUT", f"status={body}"), ("GITHUB_STEP_SUMMARY", text)]:
+            with Path(os.environ[name]).open("a", encoding="utf-8", errors="replace") as file:
+                print(content, file=file)
+
+
+def _escaped(text: str) -> str:
+    return CONTROL.sub("?", text).replace("%", "%25").replace("\n", "%0A")

@@ -1,0 +1,79 @@
+"""GitHub's REST API. PyGithub waits out its rate limits, and tries again after its errors."""
+
+import os
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from autograder import extras
+from autograder.course.roster import Student
+from autograder.errors import GraderFault, UsageError
+
+RETRIES, BACKOFF_SECONDS = 6, 1.0
+# GitHub allows 80 calls a minute that create content.
+SECONDS_BETWEEN_WRITES = 1.0
+# For a repository that is missing or empty, or a commit that has been dropped.
+ABSENT = (404, 409, 422)
+REPOSITORY = re.compile(r"(?:.*[/:])?(\w[\w-]*/(?!\.+/?$)[\w.-]+?)(?:\.git)?/?", re.ASCII)
+
+
+class Absent(Exception):
+    pass
+
+
+class Api:
+    def __init__(self) -> None:
+        self._github = extras.load("github", "staff")
+        self.token = (os.environ.get("GH_TOKEN") or os.environ.get("GITHUB_TOKEN") or "").strip()
+        if not self.token:
+            raise UsageError("Set GH_TOKEN to a token for the students' repositories.")
+        self.server = os.environ.get("GITHUB_SERVER_URL") or "https://github.com"
+        retry = self._github.GithubRetry(
+            total=RETRIES, backoff_factor=BACKOFF_SECONDS, status_forcelist=[429, *range(500, 600)]
+        )
+        self._requester = self._github.Github(
+            auth=self._github.Auth.Token(self.token),
+            base_url=os.environ.get("GITHUB_API_URL") or "https://api.github.com",
+            retry=retry,
+            timeout=60,
+            seconds_between_requests=None,
+            seconds_between_writes=SECONDS_BETWEEN_WRITES,
+        ).requester
+
+    def get(self, path: str) -> Any:
+        return self._call("GET", path)[1]
+
+    def post(self, path: str, body: dict[str, str]) -> None:
+        self._call("POST", path, input=body)
+
+    def each(self, path: str, **parameters: str) -> Iterator[Any]:
+        """A page is fetched only once it is needed."""
+        headers, page = self._call("GET", path, parameters={"per_page": 100, **parameters})
+        yield from page
+        while link := re.search(r'<([^>]+)>;\s*rel="next"', headers.get("link", "")):
+            headers, page = self._call("GET", link[1])
+            yield from page
+
+    def _call(self, verb: str, path: str, **options: Any) -> tuple[dict[str, str], Any]:
+        try:
+            answer: tuple[Any, Any] = self._requester.requestJsonAndCheck(verb, path, **options)
+        except self._github.GithubException as error:
+            if error.status == 401:
+                raise UsageError("GitHub refuses the token in GH_TOKEN. Has it expired?") from error
+            kind = Absent if error.status in ABSENT else GraderFault
+            raise kind(f"GitHub answered {error!s:.300}") from error
+        except OSError as error:
+            raise GraderFault(f"GitHub did not answer: {error!s:.300}") from error
+        return answer
+
+
+def repository_of(student: Student) -> str | None:
+    """As OWNER/NAME, or None for a student who has none yet."""
+    if not student.repository:
+        return None
+    if not (found := REPOSITORY.fullmatch(student.repository)):
+        raise UsageError(
+            f"{student.id}'s repository on the roster is {student.repository!r}. Write it as "
+            "OWNER/NAME, or as its address."
+        )
+    return found[1]

@@ -1,0 +1,110 @@
+"""Put a student's grade of record on their commit, and their reports on a branch of its own.
+
+The reports go by git, which the API's limit of 500 creations an hour does not count. So a student
+costs one call.
+"""
+
+import base64
+import hashlib
+import os
+import subprocess
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+
+from autograder import out_folder
+from autograder.config import Config
+from autograder.course import attempts
+from autograder.course.attempts import Attempt
+from autograder.course.policy import Policy
+from autograder.course.store import Shelf
+from autograder.errors import GraderFault
+from autograder.github import announce
+from autograder.github.api import Api
+from autograder.report.schema import Graded, Report
+
+BRANCH, CONTEXT, POSTED = "week5-grades", "week5/record", "posted.txt"
+MOST_IN_A_RUN, GIT_SECONDS = 450, 300
+FAULT = announce.CommitStatus(
+    "error", "The grader failed, so there is no grade. It will try again."
+)
+
+
+def post(api: Api, repository: str, shelf: Shelf, config: Config) -> bool:
+    """False if there was nothing new to say. Policy is left to the gradebook."""
+    every = attempts.of_student("", shelf, config, Policy(version="1"), [])
+    pushed = [attempt for attempt in every if attempt.hand_in.commit]
+    settled = [a for a in pushed if a.automatic or a.fault or a.hand_in.refusal]
+    if not settled:
+        return False
+    files: dict[str, bytes] = {}
+    latest = settled[-1]
+    for attempt in settled:
+        if report := _report(attempt, config):
+            folder = str(attempt.hand_in.commit)[:12]
+            files |= {f"{folder}/{name}": text for name, text in out_folder.views(report).items()}
+    if report:
+        status, top = announce.status_of(report), out_folder.views(report)
+    else:
+        status = announce.UNREADABLE if latest.hand_in.refusal else FAULT
+        top = {out_folder.MARKDOWN: announce.notice(status, latest.hand_in.refusal).encode()}
+    files |= top
+    said = repr((repository, latest.hand_in.commit, status, files))
+    digest, record = hashlib.sha256(said.encode()).hexdigest(), shelf.folder / POSTED
+    if record.exists() and record.read_text() == digest:
+        return False
+    home = f"{api.server}/{repository}"
+    _push(api, f"{home}.git", files)
+    body = status.body(CONTEXT, f"{home}/blob/{BRANCH}/{out_folder.MARKDOWN}")
+    api.post(f"/repos/{repository}/statuses/{latest.hand_in.commit}", body)
+    out_folder.save(record, [digest.encode()])
+    return True
+
+
+def _report(attempt: Attempt, config: Config) -> Report | None:
+    """A grading is shared by hand-ins with one kernel, so it is told of this one's files."""
+    if attempt.automatic is None:
+        return None
+    graded = Graded(**attempt.hand_in.model_dump(include=set(Graded.model_fields)))
+    return attempt.automatic.report(config).model_copy(update={"submission": graded})
+
+
+def _push(api: Api, address: str, files: Mapping[str, bytes]) -> None:
+    """The branch is made anew each time, so nothing of the student's is ever fetched."""
+    login = base64.b64encode(f"x-access-token:{api.token}".encode()).decode()
+    settings = {
+        f"http.{api.server}/.extraheader": f"Authorization: Basic {login}",
+        "user.name": "Week 5 grader",
+        "user.email": "",
+        "commit.gpgsign": "false",
+        "core.hooksPath": os.devnull,
+        "core.excludesFile": os.devnull,
+        "credential.helper": "",
+    }
+    # In the environment, since any user can read a command line.
+    variables = {"GIT_TERMINAL_PROMPT": "0", "GIT_CONFIG_COUNT": str(len(settings))}
+    for number, (key, value) in enumerate(settings.items()):
+        variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+    with tempfile.TemporaryDirectory() as folder:
+        for name, content in files.items():
+            Path(folder, name).parent.mkdir(exist_ok=True)
+            Path(folder, name).write_bytes(content)
+        try:
+            for step in [
+                ["init"],
+                ["add", "."],
+                ["commit", "--message", "Post Week 5's reports"],
+                ["push", "--force", address, f"HEAD:refs/heads/{BRANCH}"],
+            ]:
+                subprocess.run(
+                    ["git", *step],
+                    cwd=folder,
+                    env=os.environ | variables,
+                    capture_output=True,
+                    errors="replace",
+                    timeout=GIT_SECONDS,
+                    check=True,
+                )
+        except (OSError, subprocess.SubprocessError) as error:
+            cause = str(getattr(error, "stderr", None) or error).strip()
+            raise GraderFault(f"git could not push the reports. {cause:.500}") from error

@@ -1,0 +1,98 @@
+"""Grade for an account that may neither read the solutions nor use the GPU.
+
+A request is the kernel file's bytes and nothing else. A report quotes the file that it graded, so a
+path would let the caller read whatever the grader can.
+"""
+
+import contextlib
+import hashlib
+import socket
+import sys
+import time
+from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
+
+from autograder.course.clerk import Clerk, Terms
+from autograder.errors import GraderFault, UsageError
+from autograder.report.schema import Graded, Report
+from autograder.submission import KERNEL_FILE, Submission
+from autograder.submission.files import KERNEL_MIB
+
+MOST_REQUEST, MOST_ANSWER = KERNEL_MIB << 20, 64 << 20
+# For a request to arrive, and for its answer.
+REQUEST_SECONDS, ANSWER_SECONDS = 10, 40 * 60
+
+
+class Answer(BaseModel):
+    report: Report | None = None
+    fault: str = ""
+
+
+def serve(address: Path, terms: Terms) -> None:
+    """One grading at a time. Whoever can enter the socket's folder may ask."""
+    with contextlib.closing(Clerk(terms)) as clerk, socket.socket(socket.AF_UNIX) as server:
+        clerk.machine()
+        if address.is_socket():
+            address.unlink()
+        try:
+            server.bind(str(address))
+        except OSError as error:
+            raise UsageError(f"Cannot listen on {address}: {error}.") from error
+        address.chmod(0o666)
+        server.listen(64)
+        print(f"Listening on {address}.", flush=True)
+        while True:
+            caller, _ = server.accept()
+            with caller, contextlib.suppress(OSError):
+                source = _receive(caller, MOST_REQUEST, REQUEST_SECONDS)
+                caller.sendall(_answer(source, clerk).model_dump_json().encode())
+
+
+def request(address: Path, handed_in: Submission, path: str) -> Report:
+    """`path` is the kernel file's place in its repository."""
+    try:
+        with socket.socket(socket.AF_UNIX) as server:
+            server.connect(str(address))
+            server.settimeout(ANSWER_SECONDS)
+            server.sendall(handed_in.source)
+            server.shutdown(socket.SHUT_WR)
+            answer = Answer.model_validate_json(_receive(server, MOST_ANSWER, ANSWER_SECONDS))
+    except OSError as error:
+        raise GraderFault(f"The grading service at {address} did not answer: {error}.") from error
+    except ValidationError as error:
+        raise GraderFault("The grading service stopped before it had answered.") from error
+    if answer.report is None:
+        raise GraderFault(answer.fault)
+    graded = Graded(
+        path=path,
+        files=handed_in.hashes,
+        commit=handed_in.commit,
+        notes=list(handed_in.notes),
+        pdf=handed_in.pdf,
+    )
+    return answer.report.model_copy(update={"submission": graded})
+
+
+def _answer(source: bytes, clerk: Clerk) -> Answer:
+    if len(source) > MOST_REQUEST:
+        return Answer(fault=f"The request is larger than the limit of {KERNEL_MIB} MiB.")
+    hashes = {KERNEL_FILE: hashlib.sha256(source).hexdigest()}
+    try:
+        return Answer(report=clerk.grade(Submission(Path(KERNEL_FILE), source, hashes, None), 1))
+    except (GraderFault, UsageError) as error:
+        # Its words can quote a reference, so only staff get them.
+        print(f"{hashes[KERNEL_FILE]}: {error}", file=sys.stderr, flush=True)
+        return Answer(fault="Staff can find the cause in the grading service's log.")
+
+
+def _receive(peer: socket.socket, most: int, seconds: float) -> bytes:
+    """To the end, or to just past `most`."""
+    data, deadline = bytearray(), time.monotonic() + seconds
+    while len(data) <= most:
+        peer.settimeout(max(deadline - time.monotonic(), 0.001))
+        if not (piece := peer.recv(1 << 16)):
+            break
+        data += piece
+    peer.settimeout(REQUEST_SECONDS)
+    return bytes(data)

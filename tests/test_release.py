@@ -1,0 +1,100 @@
+"""The students' template."""
+
+import ast
+import re
+import subprocess
+import sys
+
+import pytest
+from classroom import FULL, command
+from places import ROOT, SAMPLES, sample
+from workflows import OFFLINE, outside_make
+
+from autograder.course import release
+from autograder.report import scoring, wording
+
+
+@pytest.fixture(scope="module")
+def template(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("release") / "template"
+    assert command("release", folder).exit_code == 0
+    return folder
+
+
+def kernels(files):
+    """Every three statements in a row of every kernel, however it is laid out or commented."""
+    for file in files:
+        for node in ast.walk(ast.parse(file.read_bytes())):
+            if isinstance(node, ast.FunctionDef) and "jit" in str(
+                list(map(ast.unparse, node.decorator_list))
+            ):
+                lines = [line.strip() for line in ast.unparse(node.body).splitlines()]
+                yield from zip(lines, lines[1:], lines[2:], strict=False)
+
+
+def test_it_holds_no_solution_and_no_history(template):
+    files = [file for file in template.rglob("*") if file.is_file()]
+    parts = {part for file in files for part in file.relative_to(template).parts}
+    assert not parts & {"reference_triton", "samples", "tests", "benchmarks", ".git", "__pycache__"}
+    assert not parts & {"record.yml", "roster.csv", "security.md", "staff.mk"}
+    graded = [
+        file for name in ("softmax", "gemm", "custom_op") for file in SAMPLES.glob(f"{name}/*.py")
+    ]
+    solutions = set(kernels([*graded, *ROOT.glob("reference_triton/*.py")]))
+    assert len(solutions) > 300
+    assert not solutions & set(kernels(template.rglob("*.py")))
+    text = "".join(file.read_text(errors="replace") for file in files)
+    assert not [lines for lines in solutions if all(len(s) > 30 and s in text for s in lines)]
+    assert (template / "week5/triton_kernel.py").read_text() == sample("starter/triton_kernel.py")
+    for solved in SAMPLES.glob("exercises/*.py"):
+        assert solved.read_text().partition("\n")[2] not in text
+
+
+def test_every_link_in_it_leads_somewhere(template):
+    pages = list(template.rglob("*.md"))
+    links = [
+        (p, m[1]) for p in pages for m in re.finditer(r"\]\((?!\w+:|#)([^)#]+)", p.read_text())
+    ]
+    assert len(links) > 30
+    assert [link for page, link in links if not (page.parent / link).exists()] == []
+
+
+def test_it_is_never_written_over_anything_or_with_an_exercise_solved(
+    template, tmp_path, monkeypatch
+):
+    assert "is not empty" in command("release", template).stderr
+    files = release._files
+    solved = ("starter/2_vector_add/exercise.py", sample("exercises/2_vector_add.py").encode())
+    monkeypatch.setattr(release, "_files", lambda config: [*files(config), solved])
+    assert "has been solved" in command("release", tmp_path / "new").stderr
+    assert not (tmp_path / "new").exists()
+
+
+def test_a_student_fills_in_a_kernel_checks_it_and_builds_the_pdf(tmp_path):
+    def run(*arguments):
+        variables = outside_make() | OFFLINE
+        done = subprocess.run(arguments, cwd=clone, env=variables, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    clone = tmp_path / "clone"
+    assert command("release", clone).exit_code == 0
+    with (clone / "week5/triton_kernel.py").open("a") as file:
+        file.write(sample("gemm/tutorial.py"))
+    run("make", "bench", f"FROM={ROOT / 'docs/example-report.json'}")
+    assert re.search(
+        "gemm +passed", run(sys.executable, "week5/correctness_check.py", "--only", "gemm")
+    )
+    assert "Wrote week5/assignment.pdf" in run("make", "pdf")
+
+
+def test_with_no_triton_reference_speed_is_an_estimate(config):
+    gemm = FULL.problems["gemm"]
+    speed = [
+        shape.model_copy(update={"rounds": {"student": [5, 5], "cuda": [2, 2], "pytorch": [1, 1]}})
+        for shape in gemm.speed
+    ]
+    problems = {"gemm": gemm.model_copy(update={"speed": speed})}
+    report = scoring.rescored(FULL.model_copy(update={"problems": problems}), config)
+    assert (report.score, report.provisional) == (50, True)
+    assert "the CUDA reference alone, is 10/20" in " ".join(wording.notes(report, with_speed=True))

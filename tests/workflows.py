@@ -1,0 +1,119 @@
+"""Play a workflow's jobs here. Its `run:` steps are the real ones, and its actions are imitated."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import yaml
+from pretend_github import git
+
+# `make setup` then borrows this Python's packages, and downloads nothing.
+OFFLINE = {"PYTHON": sys.executable, "PIP_NO_INDEX": "1", "PIP_NO_BUILD_ISOLATION": "0"}
+
+
+def outside_make():
+    """The environment, without what `make test` has put in it."""
+    return {k: v for k, v in os.environ.items() if not re.fullmatch("MAKE.*|MFLAGS|TORCH|VENV", k)}
+
+
+def load(file):
+    return yaml.safe_load(file.read_text())
+
+
+@dataclass
+class Job:
+    status: int = 0
+    log: str = ""
+    summary: str = ""
+
+
+@dataclass
+class Run:
+    file: Path
+    folder: Path
+    # The repository that is checked out, the job's variables, and the values of expressions.
+    clone: Path
+    variables: dict
+    values: dict = field(default_factory=dict)
+    # With no GPU here, this is the one change made to a step.
+    device: str = "cpu"
+
+    def artifact(self, name):
+        return self.folder / "artifacts" / name
+
+    def play(self, name):
+        workflow, job = load(self.file), Job()
+        described, home = workflow["jobs"][name], Path(tempfile.mkdtemp(dir=self.folder))
+        for folder in ("work", "temp"):
+            (home / folder).mkdir()
+        self.values["runner.temp"] = str(home / "temp")
+        for step in described["steps"]:
+            if job.status and "if" not in step:
+                continue
+            if "uses" in step:
+                options = {key: self._filled(value) for key, value in step.get("with", {}).items()}
+                self._imitate(step["uses"].partition("@")[0], options, home / "work")
+            else:
+                self._run(step | {"env": workflow.get("env", {}) | step.get("env", {})}, home, job)
+        for key, value in described.get("outputs", {}).items():
+            self.values[f"needs.{name}.outputs.{key}"] = self._filled(value)
+        return job
+
+    def _filled(self, text):
+        return re.sub(r"\$\{\{ (.*?) \}\}", lambda found: self.values.get(found[1], ""), str(text))
+
+    def _run(self, step, home, job):
+        files = {"GITHUB_OUTPUT": home / "output", "GITHUB_STEP_SUMMARY": home / "summary"}
+        for file in files.values():
+            file.write_text("")
+        variables = (
+            outside_make() | OFFLINE | self.variables | files | {"RUNNER_TEMP": home / "temp"}
+        )
+        variables |= {key: self._filled(value) for key, value in step["env"].items()}
+        done = subprocess.run(
+            ["bash", "-e", "-c", step["run"].replace("--device cuda", f"--device {self.device}")],
+            cwd=home / "work" / self._filled(step.get("working-directory", ".")),
+            env={key: str(value) for key, value in variables.items()},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+        job.status, job.log = done.returncode, job.log + done.stdout
+        job.summary += files["GITHUB_STEP_SUMMARY"].read_text()
+        for line in files["GITHUB_OUTPUT"].read_text().splitlines():
+            key, _, value = line.partition("=")
+            self.values[f"steps.{step.get('id')}.outputs.{key}"] = value
+
+    def _imitate(self, action, options, work):
+        if action == "actions/checkout":
+            git(work, "clone", self.clone, ".")
+        elif action == "actions/download-artifact":
+            place = work / options.get("path", ".")
+            shutil.copytree(self.artifact(options["name"]), place, dirs_exist_ok=True)
+        else:
+            assert action == "actions/upload-artifact"
+            for pattern in options["path"].split():
+                base, pattern = os.path.split(pattern) if pattern[0] == "/" else (work, pattern)
+                for found in Path(base).glob(pattern.rstrip("/")):
+                    copy = self.artifact(options["name"]) / found.relative_to(base)
+                    copy.parent.mkdir(parents=True, exist_ok=True)
+                    (shutil.copytree if found.is_dir() else shutil.copyfile)(found, copy)
+
+
+def commands(log):
+    """The lines that GitHub's runner would obey."""
+    obeyed, until = [], None
+    for line in map(str.strip, log.splitlines()):
+        if until:
+            until = None if line == until else until
+        elif line.startswith("::stop-commands::"):
+            until = f"::{line.removeprefix('::stop-commands::')}::"
+        elif line.startswith("::") or "##[" in line:
+            obeyed.append(line)
+    assert until is None
+    return obeyed
