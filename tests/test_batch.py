@@ -193,3 +193,16 @@ def test_a_batch_refuses_what_would_mix_things_up(desk):
 )
 def test_a_pdf_is_said_to_be_readable_or_not(content, says):
     assert pdf.describe(content) == says
+
+
+def test_a_pdf_that_cannot_be_taken_does_not_cost_the_kernel(desk):
+    (desk.folder / "a/week5/assignment.pdf").symlink_to("triton_kernel.py")
+    assert desk.run() == [b"a", b"b"]
+    assert desk.hand_ins("a")[0].pdf.startswith("unreadable")
+
+
+def test_a_clone_that_has_fallen_behind_does_not_displace_a_push(desk):
+    desk.push("a", "09", b"a")
+    desk.push("a", "10", b"newer")
+    desk.run()
+    assert [each.pushed_at.hour for each in desk.hand_ins("a")] == [9, 10]

@@ -147,6 +147,10 @@ def test_each_new_result_is_posted_once_and_a_fault_is_an_error(hub, shelf):
     for name, score in [("report.json", 70), (f"{first[:12]}/report.json", 58)]:
         assert json.loads(hub.show("course/a", f"week5-grades:{name}"))["score"] == score
     assert git(hub.bare("course/a"), "rev-parse", "main", text=True).strip() == second
+    amended = hub.push("course/a", {"notes.txt": ""}, at(3), force=True)
+    collected(shelf)
+    command("post")
+    assert (hub.statuses[-1]["commit"], hub.statuses[-1]["state"]) == (amended, "success")
     assert 300 < post.MOST_IN_A_RUN < 500
 
 

@@ -4,8 +4,10 @@ import json
 import re
 
 import jsonschema
+import pytest
 from places import ROOT
 
+from autograder import config_file
 from autograder.report.schema import Report, json_schema
 from autograder.report.scoring import score
 from autograder.verdict import Verdict
@@ -17,10 +19,32 @@ def test_the_published_schema_is_current():
     assert json.loads((ROOT / "docs/report.schema.json").read_text()) == json_schema()
 
 
-def test_the_stored_gpu_report_opens_whole():
-    stored = json.loads(EXAMPLE.read_text())
+@pytest.mark.parametrize(
+    "file", [EXAMPLE, ROOT / "tests/stored/report-v1.json"], ids=["new", "first"]
+)
+def test_a_stored_gpu_report_opens_whole(file):
+    stored = json.loads(file.read_text())
     jsonschema.validate(stored, json_schema())
-    assert Report.model_validate(stored).model_dump(mode="json") == stored
+    assert Report.model_validate(stored).model_dump(mode="json", exclude_unset=True) == stored
+
+
+def test_the_first_grading_yaml_opens_and_means_what_it_did():
+    config = config_file.load(ROOT / "tests/stored/grading-v1.yaml")
+    assert (config.measuring_hash()[:12], config.scoring_hash()[:12]) == (
+        "e2b27426557d",
+        "448c574ea9a6",
+    )
+
+
+def test_every_link_in_the_docs_leads_somewhere():
+    pages = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("starter/**/*.md")]
+    for page in pages:
+        for path, anchor in re.findall(r"\]\((?!\w+:)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            assert target.exists(), (page, path)
+            if anchor:
+                titles = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+                assert anchor in [re.sub(r"[^\w -]", "", t).replace(" ", "-") for t in titles], page
 
 
 def test_a_stored_report_can_be_scored_again_with_other_weights(config):

@@ -23,7 +23,17 @@ OWN_OP = dict(
 )
 
 
-@pytest.mark.parametrize("source", [EMBED, GLU], ids=["indices", "gradients"])
+VIEWS = (
+    GLU
+    + """
+import numpy
+OWN_OP["inputs"] = lambda n: tuple(torch.tensor(numpy.random.randn(2, n), device="cuda").float())
+"""
+)
+UNSEEDED = VIEWS.replace("random.randn(2, n)", "random.default_rng().random((2, n))")
+
+
+@pytest.mark.parametrize("source", [EMBED, GLU, VIEWS], ids=["indices", "gradients", "views"])
 def test_a_right_one_passes_and_awaits_staff(grade, device, source):
     report = grade(source, device, only="own_op")
     assert {case.verdict for case in report.problems["own_op"].cases} == {"passed"}
@@ -47,6 +57,8 @@ def test_a_right_one_passes_and_awaits_staff(grade, device, source):
         (EMBED + "OWN_OP['triton'] = OWN_OP['pytorch']", "not_triton", "No Triton kernel"),
         (GLU.replace(" * (1 - s)", ""), "wrong_answer", "of the gradient of input 2"),
         (EMBED.replace('"inputs"', '"input"'), "runtime_error", "OWN_OP['inputs']: Field required"),
+        (VIEWS.replace("x * tl.sigmoid(gate)", "x * gate"), "wrong_answer", "of output 1"),
+        (UNSEEDED, "runtime_error", "other values for the same seed"),
         (IMPORTS + "OWN_OP = 3", "runtime_error", "OWN_OP: Input should be a valid dictionary"),
     ],
     ids=lambda value: "" if "\n" in value else value,

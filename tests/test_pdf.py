@@ -33,6 +33,11 @@ def test_the_blank_template_builds_and_every_prompt_is_warned_of(week5):
     assert "Replace each TODO" not in text
 
 
+def test_an_analysis_needs_no_heading(week5):
+    (week5 / "analysis.md").write_text("Just this.")
+    assert "Just this." in build(week5)[1]
+
+
 def test_answers_and_results_go_in_as_text_and_old_results_are_warned_of(week5):
     kernel = week5 / "triton_kernel.py"
     kernel.write_bytes(sample("gemm/tutorial.py").replace("\n", "\r\n").encode())

@@ -190,3 +190,39 @@ def test_a_class_that_was_timed_on_two_models_gets_a_warning(room):
     room.hand_in("b", failing("large", Verdict.SKIPPED).model_copy(update={"environment": other}))
     assert "1 on NVIDIA H100 PCIe" in room.run("csv").output
     assert room.grades()["b"]["status"] == "provisional, unmarked"
+
+
+def test_a_zone_in_the_heading_of_the_times_is_used_or_refused(room):
+    room.hand_in("a")
+    room.policy("time_zone: America/New_York\ndeadline: 2027-02-05 23:59")
+    room.write("times.csv", "id,Submitted at (CET)\na,2027-02-06 03:00")
+    assert "the heading says (CET)" in room.refusal()
+    room.write("times.csv", "id,Submitted at (UTC)\na,2027-02-06 03:00")
+    assert room.grades()["a"]["days_late"] == "0"
+
+
+def test_a_grade_that_could_still_be_wrong_is_held(room):
+    store, unmeasured = Store.open(room.folder), failing("basic", Verdict.SKIPPED)
+    room.hand_in("rival", failing("repeat"), ON_TIME)
+    room.hand_in("rival", unmeasured, ON_TIME)
+    room.hand_in("regrade", at=ON_TIME)
+    store.shelf("regrade").set_standing(Standing(regrade_through=1))
+    room.hand_in("undated", at=A_DAY_LATE)
+    room.hand_in("undated")
+    room.hand_in("renamed", at=ON_TIME)
+    store.shelf("renamed").add_hand_in(HandIn(refusal="It has no triton_kernel.py."), {})
+    room.mark(rival=1, regrade=1, undated=1, renamed=1)
+    room.policy(DUE + "counts: best")
+    assert {name: row["status"] for name, row in room.grades().items()} == {
+        "regrade": "outdated",
+        "renamed": "unreadable",
+        "rival": "undecided",
+        "undated": "time unknown",
+    }
+
+
+def test_likely_slips_in_a_policy_are_warned_of(room):
+    room.hand_in("a")
+    slips = "extensions: {a: 2026-02-09 23:59}\noverrides: {a: {total: 850, reason: r}}"
+    room.write("policy.yml", f"version: 1\n{DUE}{slips}")
+    assert "Extension unused: a.\nOver the maximum: a." in room.run("csv").output

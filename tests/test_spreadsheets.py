@@ -132,6 +132,7 @@ def test_a_marking_sheet_survives_a_spreadsheet_and_being_made_again(pair):
         (",1,9,", ",1,nan,", "mapping is nan"),
         (",1,9,", ",1,9,5,", "more cells than headings"),
         (",9,,1\n", ",9,,2\n", "sheet_version is 2"),
+        ("mapping mark (0 to 10)", "mapping mark (0 to 20)", "was marked out of 20"),
         ("\n8,", "\n88,", "no student has the id 88"),
         ("\n8,", "\n7,", "007 has an earlier row too"),
     ],
@@ -159,7 +160,9 @@ def test_canvas_gets_its_own_export_back_with_one_column_filled(pair, possible, 
     pair.mark(**{"007": 9})
     pair.policy("excused: [8]")
     pair.write("export.csv", CANVAS.format(possible))
-    result = pair.run("canvas", "--export", pair.folder / "export.csv")
+    export = ("--export", pair.folder / "export.csv")
+    assert "already holds grades" in pair.refusal(*export, kind="canvas")
+    result = pair.run("canvas", *export, "--column", "12")
     assert "left alone: Student, Test." in result.output
     assert ("scaled" in result.output) == (filled != "95")
     wanted = CANVAS.format(possible).replace("-3.50,,", f"-3.50,{filled},")
@@ -173,6 +176,9 @@ def test_canvas_needs_to_know_the_column_and_the_students(pair):
     assert "Week 4 (11); Lab (12)" in pair.refusal(*export, kind="canvas")
     assert pair.run("canvas", *export, "--column", "lab").exit_code == 0
     assert rows(pair.out, "ID")["8"]["Lab (12)"] == "68"
+    assert "8 is excused in Canvas" in pair.run("canvas", *export, "--column", "week 4").output
+    pair.write("export.csv", CANVAS.format('"1,000.00"'))
+    assert "out of 1,000.00" in pair.run("canvas", *export, "--column", "12").stderr
 
 
 @pytest.mark.parametrize("kind", ["canvas", "moodle"])
@@ -180,7 +186,7 @@ def test_an_lms_gets_no_unfinished_score_unless_told(pair, kind):
     pair.hand_in("W5-B", failing("large", Verdict.SKIPPED))
     pair.mark(**{"8": 10})
     pair.write("export.csv", CANVAS.format(100))
-    export = ("--export", pair.folder / "export.csv")
+    export = ("--export", pair.folder / "export.csv", "--column", "12")
     refusal = pair.refusal(*export, kind=kind)
     assert "unmarked: 007" in refusal
     assert "provisional: 8" in refusal

@@ -23,7 +23,7 @@ jobs:
       - run: make test
 
   gpu:
-    runs-on: [self-hosted, gpu, staff]
+    runs-on: [self-hosted, staff]
     timeout-minutes: 120
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1

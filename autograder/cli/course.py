@@ -22,7 +22,7 @@ from autograder.cli.common import (
     say,
 )
 from autograder.course import batch as batches
-from autograder.course import exports, pages
+from autograder.course import exports, intake, pages, table
 from autograder.course import gradebook as gradebooks
 from autograder.course import release as releases
 from autograder.course.clerk import Terms
@@ -92,6 +92,10 @@ def batch(
             )
     say(f"{name} could not be read. {cause}" for name, cause in done.refused.items())
     say((f"{name} has no grade. {cause}" for name, cause in done.faults.items()), "red")
+    say(
+        (f"{name} was passed over. Unpack it to a folder." for name in intake.archives(folder)),
+        "yellow",
+    )
     say(gradebooks.mixed_gpus(done.gpus), "yellow")
     counts = {
         "Students": done.students,
@@ -142,6 +146,10 @@ def gradebook(
         book = gradebooks.make(folder, config_file.load(config), sources)
         warnings = _write(book, kind, out, export, column, allow_unfinished)
     say([f"Read {', '.join(str(path) for path in inputs.values() if path)}."], "dim")
+    guessed = (path for path in inputs.values() if path and table.is_guessed(path))
+    warnings += [
+        f"{path} is not Unicode, so check accents, or save it as UTF-8." for path in guessed
+    ]
     say([*book.warnings(), *warnings], "yellow")
     say([f"Wrote {out}."], "bold")
 

@@ -128,7 +128,7 @@ def _in_repository(path: Path) -> Submission:
     """With paths as the student knows them. A push with no hand-in file brings no folder."""
     out_folder.prepare(path)
     with contextlib.chdir(path):
-        handed_in = submission.read(Path())
+        handed_in = submission.read(Path(), needs_only_kernel=True)
     return replace(handed_in, commit=os.environ.get("GITHUB_SHA") or handed_in.commit)
 
 

@@ -29,6 +29,8 @@ class Automatic:
     speed: float
     is_provisional: bool
     is_outdated: bool
+    unmeasured: float
+    grader: str | None
     is_reweighted: bool
     flags: tuple[str, ...]
     timed_on: str | None
@@ -53,14 +55,14 @@ def of_student(
     student: str, shelf: Shelf, config: Config, policy: Policy, stated: list[times.Stated]
 ) -> list[Attempt]:
     """Oldest first."""
-    hand_ins, faults = shelf.hand_ins(), shelf.standing().faults
+    hand_ins, standing = shelf.hand_ins(), shelf.standing()
     when = times.by_hand_in({int(f.name): hand_in for f, hand_in in hand_ins.items()}, stated)
     best: dict[str | None, tuple[tuple[bool, bool], Automatic]] = {}
     for folder, report in shelf.gradings():
         kernel = report.submission.files[KERNEL_FILE]
         rank = report.environment.gpu, report.settings.measuring == config.measuring_hash()
         if kernel not in best or rank > best[kernel][0]:
-            best[kernel] = rank, _automatic(folder, report, config)
+            best[kernel] = rank, _automatic(folder, report, config, standing.regrade_through)
     return [
         Attempt(
             number=(number := int(folder.name)),
@@ -69,13 +71,13 @@ def of_student(
             time=(time := when[number]) and policy.local(time),
             days_late=policy.days_late(student, time),
             automatic=best[hand_in.kernel][1] if hand_in.kernel in best else None,
-            fault=faults.get(hand_in.kernel or "", ""),
+            fault=standing.faults.get(hand_in.kernel or "", ""),
         )
         for folder, hand_in in hand_ins.items()
     ]
 
 
-def _automatic(folder: Path, stored: Report, config: Config) -> Automatic:
+def _automatic(folder: Path, stored: Report, config: Config, regrade_through: int) -> Automatic:
     report = scoring.rescored(stored, config)
     counted = {name: problem for name, problem in report.problems.items() if problem.counted}
     speed = sum(shape.points or 0 for problem in counted.values() for shape in problem.speed)
@@ -89,7 +91,10 @@ def _automatic(folder: Path, stored: Report, config: Config) -> Automatic:
         correctness=max(round(report.score - speed, 2), 0),
         speed=speed,
         is_provisional=report.provisional,
-        is_outdated=stored.settings.measuring != config.measuring_hash(),
+        is_outdated=stored.settings.measuring != config.measuring_hash()
+        or int(folder.name) <= regrade_through,
+        unmeasured=report.unmeasured_points,
+        grader=stored.grader_hash,
         is_reweighted=stored.settings.scoring != config.scoring_hash(),
         flags=tuple(flag.message for flag in report.flags),
         timed_on=report.timed_on,

@@ -92,11 +92,17 @@ def as_canvas(book: Gradebook, export: Path, column: str | None, allows_unfinish
     sheet = table.read(export, titles, required=["Student", "ID"])
     index = _assignment(export, sheet.header, column)
     people = [row for row in sheet.rows if row["ID"]]
+    title = shown(sheet.header[index])
+    if not column and any(row.cells[index].strip() for row in people):
+        raise UsageError(f"{title} already holds grades. To replace them, name it with --column.")
     matched = _matched(export, book, people)
     warnings = _require_finished(book, matched.values(), allows_unfinished)
     # The row's label is in the instructor's language. It is the one with no student and numbers.
     most = [row.cells[index].strip() for row in sheet.rows if not row["ID"]]
-    possible = next((text for text in most if table.number(text) is not None), "")
+    possible = next((text for text in most if re.search(r"\d", text)), "")
+    if possible and (table.number(possible) is None or re.search(r"[.,]\d{3}$", possible)):
+        raise UsageError(f"{export}: {title} is out of {shown(possible)}. Write that plainly.")
+    warnings.append(f"Filled the column {title}.")
     scale = (table.number(possible) or book.max_score) / (book.max_score or 1)
     if scale != 1:
         warnings.append(f"Totals were scaled from {book.max_score:g} to Canvas's {possible}.")
@@ -105,6 +111,8 @@ def as_canvas(book: Gradebook, export: Path, column: str | None, allows_unfinish
         cells, grade = list(map(table.as_typed, row.cells)), matched.get(row.place)
         if grade and grade.is_excused:
             cells[index] = "EX"
+        elif grade and cells[index].strip().upper() == "EX":
+            warnings.append(f"{grade.student.id} is excused in Canvas, and was left so.")
         elif grade and grade.total is not None:
             cells[index] = points(grade.total * scale).replace(".", "," if "," in possible else ".")
         rows.append(cells)

@@ -27,8 +27,8 @@ class Sources:
         """So that leaving out an option does not leave out everyone's penalties."""
 
         def usual(kind: str) -> Path | None:
-            path = folder / f"{kind}.{'yaml' if kind == 'policy' else 'csv'}"
-            return path if path.exists() else None
+            suffixes = ("yaml", "yml") if kind == "policy" else ("csv",)
+            return next(filter(Path.exists, (folder / f"{kind}.{s}" for s in suffixes)), None)
 
         return Sources(**{kind: path or usual(kind) for kind, path in vars(self).items()})
 
@@ -58,11 +58,20 @@ class Gradebook:
             yield f"On the roster, with no submission: {listed(map(_named, absent))}."
         if strangers := [g.student.id for g in self.grades if not g.is_on_roster]:
             yield f"Submissions with no student on the roster: {listed(strangers)}."
-        for label in ("time unknown", "flagged"):
+        for label in (
+            "time unknown",
+            "flagged",
+            "too late",
+            "marks unused",
+            "extension unused",
+            "over the maximum",
+        ):
             if ids := [grade.student.id for grade in self.grades if label in grade.cautions]:
                 yield f"{label.capitalize()}: {listed(ids)}."
         scored = [g.counted.automatic for g in self.grades if g.counted and g.counted.automatic]
         yield from mixed_gpus(Counter(each.timed_on for each in scored if each.timed_on))
+        if len({each.grader for each in scored}) > 1:
+            yield "The reports come from different versions of the grader. Run `batch` again."
         if count := sum(each.is_reweighted for each in scored):
             yield f"Reports scored again, because grading.yaml now has other points: {count}."
 

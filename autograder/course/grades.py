@@ -53,6 +53,10 @@ def decide(
         _add_up(grade, grade.counted, config, policy)
     elif not grade.holds and policy.missing == "zero":
         grade.total = 0
+    if marks.points and not grade.counted:
+        grade.cautions["marks unused"] = "It has marks, and no hand-in that counts."
+    if student.id in policy.extensions and policy.deadline_of(student.id) == policy.deadline_of(""):
+        grade.cautions["extension unused"] = "The extension ends no later than the deadline."
     if override := grade.override:
         if override.total is not None:
             grade.total, grade.holds = override.total, {}
@@ -62,6 +66,8 @@ def decide(
                 grade.total = max(round((grade.total or 0) + (override.add or 0), 2), 0)
             change = f"The total was changed by {override.add:+g}"
         grade.cautions["overridden"] = f"{change}: {override.reason}"
+    if (grade.total or 0) > scoring.max_score(config):
+        grade.cautions["over the maximum"] = "The total is more than the assignment is worth."
     if student.id in policy.excused:
         grade.is_excused, grade.total, grade.holds = True, None, {}
     return grade
@@ -73,7 +79,8 @@ def _choose(grade: Grade, config: Config, policy: Policy) -> None:
         grade.cautions["too late"] = f"Hand-in {', '.join(late)} came too late to count."
     readable = [attempt for attempt in in_time if attempt.hand_in.kernel]
     if in_time and (refusal := in_time[-1].hand_in.refusal):
-        notes = grade.cautions if readable else grade.holds
+        # With an earlier one to fall back on, an override says that staff have looked.
+        notes = grade.cautions if readable and grade.override else grade.holds
         notes["unreadable"] = f"Hand-in {in_time[-1].number} could not be read. {refusal}"
     rivals = readable if policy.counts == "best" else readable[-1:]
     for attempt in rivals:
@@ -81,26 +88,37 @@ def _choose(grade: Grade, config: Config, policy: Policy) -> None:
             cause = attempt.fault or "Run `autograder batch` again."
             grade.holds["not graded"] = f"Hand-in {attempt.number} has no report. {cause}"
 
-    def promise(attempt: Attempt) -> tuple[float, int]:
+    def promise(attempt: Attempt, unmeasured: float = 0) -> tuple[float, int]:
         """As if every PDF got full marks, so that marking never changes which one is to mark."""
-        staff = sum(item.points for item in config.rubric) * (PDF_FILE in attempt.hand_in.files)
+        staff = sum(item.points for item in config.rubric) * attempt.hand_in.pdf.startswith(
+            ("readable", "unchecked")
+        )
         automatic = attempt.automatic.score if attempt.automatic else 0
         if attempt.automatic and attempt.automatic.has_own_op:
             staff += _own_op_gain(attempt.automatic, config.own_op_points, config)
         kept = 100 - policy.penalty_percent(attempt.days_late)
-        return (automatic + staff) * kept, attempt.number
+        return (automatic + unmeasured + staff) * kept, attempt.number
 
     grade.counted = max(rivals, key=promise, default=None)
-    if policy.deadline and grade.counted and grade.counted.time is None:
-        grade.cautions["time unknown"] = "When it was handed in is unknown, so it has no penalty."
+    if (counted := grade.counted) is None:
+        return
+    for attempt in rivals:
+        if attempt is counted or (its := attempt.automatic) is None:
+            continue
+        if its.is_outdated or promise(attempt, its.unmeasured) > promise(counted):
+            grade.holds["undecided"] = f"Hand-in {attempt.number} could be the best once regraded."
+    if policy.deadline and counted.time is None:
+        follows_late = any(a.days_late for a in grade.attempts if a.number < counted.number)
+        notes = grade.holds if follows_late else grade.cautions
+        notes["time unknown"] = "When it was handed in is unknown, so it has no penalty."
 
 
 def _add_up(grade: Grade, counted: Attempt, config: Config, policy: Policy) -> None:
     marks, automatic, pdf = grade.marks, counted.automatic, counted.hand_in.files.get(PDF_FILE)
     if automatic and automatic.is_provisional:
-        grade.holds["provisional"] = "Part of the automatic score could not be measured."
+        grade.holds["provisional"] = "Part of it was not measured. Regrade it on the course's GPU."
     if automatic and automatic.is_outdated:
-        grade.holds["outdated"] = "It was measured under other settings, and needs grading again."
+        grade.holds["outdated"] = "The settings have changed, or a regrade is due. Run `batch`."
     if automatic and automatic.flags:
         grade.cautions["flagged"] = " ".join(automatic.flags)
     wanted, gain = [item.id for item in config.rubric], 0.0
@@ -113,7 +131,7 @@ def _add_up(grade: Grade, counted: Attempt, config: Config, policy: Policy) -> N
     if marks.points and marked.hand_in.files.get(PDF_FILE) != pdf:
         grade.holds["PDF changed"] = (
             f"The marks are for hand-in {marked.number}. Hand-in {counted.number} counts, and has "
-            "another PDF."
+            f"another PDF. Once that is marked, set `hand_in` to {counted.number} in the sheet."
         )
     if config.rubric and not counted.hand_in.pdf.startswith("readable"):
         grade.cautions["no PDF"] = f"The PDF is {counted.hand_in.pdf}."

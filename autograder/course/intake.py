@@ -38,15 +38,20 @@ def students(folder: Path, out: Path) -> list[str]:
 def take_in(folder: Path, name: str, shelf: Shelf) -> None:
     """Each push that changed the files, and then the student's folder if that differs again."""
     known = list(shelf.hand_ins().values())
-    pushed = next((hand_in for hand_in in reversed(known) if hand_in.push), None)
-    last = known[-1] if known else None
+    pushed, head = [hand_in for hand_in in known if hand_in.push], None
     for record in sorted((folder / PUSHES / name).glob(f"[!.]*/{PUSH}")):
-        if pushed and record.parent.name <= str(pushed.push):
-            continue
-        if added := _add_if_new(record.parent, shelf, pushed, store.read(Push, record)):
-            last = pushed = added
-    if (folder / name).is_dir():
-        _add_if_new(folder / name, shelf, last, None)
+        if not pushed or record.parent.name >= str(pushed[-1].push):
+            head = store.read(Push, record)
+            if added := _add_if_new(record.parent, shelf, pushed[-1:], head):
+                known, pushed = [*known, added], [*pushed, added]
+    if head and head.commit != (standing := shelf.standing()).head:
+        shelf.set_standing(standing.model_copy(update={"head": head.commit}))
+    if (folder / name).is_dir():  # Beside pushes, it may be a clone that has fallen behind.
+        _add_if_new(folder / name, shelf, known if pushed else known[-1:], None)
+
+
+def archives(folder: Path) -> list[str]:
+    return sorted(shown(f.name) for f in folder.iterdir() if f.suffix in (".zip", ".gz", ".tar"))
 
 
 def _is_student(path: Path, out: Path) -> bool:
@@ -54,20 +59,18 @@ def _is_student(path: Path, out: Path) -> bool:
     return path.is_dir() and not is_clutter and not out.resolve().is_relative_to(path.resolve())
 
 
-def _add_if_new(
-    place: Path, shelf: Shelf, before: HandIn | None, push: Push | None
-) -> HandIn | None:
+def _add_if_new(place: Path, shelf: Shelf, known: list[HandIn], push: Push | None) -> HandIn | None:
     def local(text: str) -> str:
         return text.replace(f"{shown(place)}/", "").replace(shown(place), "The folder")
 
     commit, when = (push.commit, push.pushed_at) if push else (None, None)
     try:
-        files = submission.read(place, opens_pdf=False)
+        files = submission.read(place, opens_pdf=False, needs_only_kernel=True)
     except UsageError as error:
         hand_in = HandIn(refusal=local(str(error)), commit=commit, pushed_at=when)
-        contents = {}
+        contents, state = {}, None
     else:
-        contents = {submission.KERNEL_FILE: files.source, **files.others}
+        contents, state = {submission.KERNEL_FILE: files.source, **files.others}, files.pdf
         hand_in = HandIn(
             path=shown(files.path.relative_to(place)),
             files=files.hashes,
@@ -75,9 +78,9 @@ def _add_if_new(
             pushed_at=when,
             notes=tuple(map(local, files.notes)),
         )
-    if before and (before.files, before.refusal) == (hand_in.files, hand_in.refusal):
+    if any((each.files, each.refusal) == (hand_in.files, hand_in.refusal) for each in known):
         return None
-    state = pdf.describe(contents.get(PDF_FILE))
+    state = state or pdf.describe(contents.get(PDF_FILE))
     hand_in = hand_in.model_copy(update={"pdf": state, "push": place.name if push else None})
     shelf.add_hand_in(hand_in, contents)
     return hand_in

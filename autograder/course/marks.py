@@ -70,6 +70,12 @@ def _marks(row: table.Row, rubric: Sequence[RubricItem], sheet: table.Table) -> 
     points = {}
     for item in rubric:
         if text := row[f"points {item.id}"]:
+            scale = table.number(sheet.remark(f"points {item.id}").removeprefix("0 to "))
+            if scale not in (None, float(f"{item.points:g}")):
+                raise row.refuse(
+                    f"{item.id} was marked out of {scale:g}, and is now worth {item.points:g}. "
+                    "Scale its marks, and change its heading."
+                )
             if (value := table.number(text)) is None or not 0 <= value <= item.points:
                 raise row.refuse(
                     f"{item.id} is {text:.40}, and should be a number from 0 to {item.points:g}. "

@@ -21,7 +21,7 @@ TEMPLATES = Path(__file__).with_name("templates")
 # A larger PDF is named and not embedded, and longer code is cut, so that the page still opens.
 MOST_PDF_BYTES, MOST_CODE_BYTES = 2 << 20, 100_000
 # Staff see these, and students do not.
-PRIVATE = ("flagged", "not on the roster")
+PRIVATE = ("flagged", "not on the roster", "marks unused", "extension unused")
 
 
 def class_page(book: Gradebook) -> Iterator[bytes]:

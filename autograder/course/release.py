@@ -15,7 +15,7 @@ COPIED = """
     starter/README.md starter/kernel_optimized.cu starter/*/README.md starter/*/lesson.py
     starter/*/exercise.py starter/*/*.svg starter/*/add.cu week5/README.md week5/colab.ipynb
     docs/machines.md docs/feedback.md docs/grading.md docs/report.md docs/report.schema.json
-    docs/references.md docs/references/*
+    docs/write-up.md docs/references.md docs/references/*
     .devcontainer/* .github/workflows/grade.yml .gitignore LICENSE Makefile scripts/set_up.py
 """
 # week5/ may have been filled in, so its files come from the blank copy.

@@ -53,6 +53,8 @@ class Standing(BaseModel):
     regrade_through: int = 0
     # By kernel, why the last attempt gave no grade.
     faults: dict[str, str] = {}
+    # The commit of the newest push, which may have changed no hand-in file.
+    head: str | None = None
 
 
 class _Marker(BaseModel):

@@ -49,6 +49,11 @@ class Table:
     rows: list[Row]
     delimiter: str
 
+    def remark(self, key: str) -> str:
+        """What a column's heading has in brackets."""
+        found = key in self.columns and re.search(r"\((.*?)\)", self.header[self.columns[key]])
+        return found[1].strip() if found else ""
+
 
 def read(path: Path, titles: Mapping[str, Sequence[str]], required: Sequence[str]) -> Table:
     """`titles` has, for each column that is wanted, what its heading may be, the best first."""
@@ -69,6 +74,13 @@ def read(path: Path, titles: Mapping[str, Sequence[str]], required: Sequence[str
             raise UsageError(f"{path} cannot be read as CSV: {error}.") from error
     missing = " or ".join(f"`{titles[key][0]}`" for key in required if key not in nearest)
     raise UsageError(f"{path} has no row of headings with a column {missing}.")
+
+
+def is_guessed(path: Path) -> bool:
+    """Whether it was read as Western European for want of anything that says."""
+    data = path.read_bytes()
+    is_marked = data.startswith(tuple(mark for mark, _ in MARKS)) or 0 in data[:2]
+    return not is_marked and data.decode(errors="ignore").encode() != data
 
 
 def number(text: str) -> float | None:

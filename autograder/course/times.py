@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 
 from autograder.course import table
@@ -21,7 +21,10 @@ class Stated:
 
 def read(path: Path | None, directory: Directory, policy: Policy) -> dict[str, list[Stated]]:
     stated: dict[str, list[Stated]] = {}
-    for row in table.read(path, TITLES, required=["id", "time"]).rows if path else []:
+    if path is None:
+        return stated
+    sheet = table.read(path, TITLES, required=["id", "time"])
+    for row in sheet.rows:
         student = directory.of_row(row)
         if not row["time"]:
             continue
@@ -29,6 +32,12 @@ def read(path: Path | None, directory: Directory, policy: Policy) -> dict[str, l
             time = parse_time(row["time"])
         except ValueError as error:
             raise row.refuse(f"the time {row['time']}: {error}.") from error
+        if time.tzinfo is None and (zone := sheet.remark("time")):
+            if zone.upper() not in ("UTC", "GMT"):
+                raise row.refuse(
+                    f"the heading says ({zone}). Give each time an offset, or drop that."
+                )
+            time = time.replace(tzinfo=UTC)
         if time.tzinfo is None and policy.time_zone is None:
             raise row.refuse("the time has no zone, and policy.yaml gives no time_zone.")
         stated.setdefault(student.id, []).append(Stated(policy.local(time), row))

@@ -49,14 +49,18 @@ def post(api: Api, repository: str, shelf: Shelf, config: Config) -> bool:
         status = announce.UNREADABLE if latest.hand_in.refusal else FAULT
         top = {out_folder.MARKDOWN: announce.notice(status, latest.hand_in.refusal).encode()}
     files |= top
-    said = repr((repository, latest.hand_in.commit, status, files))
+    is_newest = latest.hand_in.push and not any(
+        a.hand_in.push for a in every[every.index(latest) + 1 :]
+    )
+    commit = (is_newest and shelf.standing().head) or latest.hand_in.commit
+    said = repr((repository, commit, status, files))
     digest, record = hashlib.sha256(said.encode()).hexdigest(), shelf.folder / POSTED
     if record.exists() and record.read_text() == digest:
         return False
     home = f"{api.server}/{repository}"
     _push(api, f"{home}.git", files)
     body = status.body(CONTEXT, f"{home}/blob/{BRANCH}/{out_folder.MARKDOWN}")
-    api.post(f"/repos/{repository}/statuses/{latest.hand_in.commit}", body)
+    api.post(f"/repos/{repository}/statuses/{commit}", body)
     out_folder.save(record, [digest.encode()])
     return True
 

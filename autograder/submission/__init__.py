@@ -33,15 +33,24 @@ class Submission:
         return lines[number - 1].decode("utf-8-sig", errors="replace").strip()[:200]
 
 
-def read(given: Path, opens_pdf: bool = True) -> Submission:
-    """`given` is a repository, its week5 folder, or the file. Only it may go through links."""
+def read(given: Path, opens_pdf: bool = True, needs_only_kernel: bool = False) -> Submission:
+    """`given` is a repository, its week5 folder, or the file. Only it may go through links.
+
+    With `needs_only_kernel`, another file that is refused becomes a note. That is for when
+    nobody is at hand to mend it.
+    """
     try:
         path, source, notes = locate(given)
-        others = {
-            name: take(found[0], most_mib)
-            for name, most_mib in OTHER_FILES.items()
-            if (found := named(path.parent, name))
-        }
+        others: dict[str, bytes] = {}
+        refused = {}
+        for name, most_mib in OTHER_FILES.items():
+            try:
+                if found := named(path.parent, name):
+                    others[name] = take(found[0], most_mib)
+            except UsageError as error:
+                if not needs_only_kernel:
+                    raise
+                refused[name] = str(error)
     except OSError as error:
         raise UsageError(
             f"Cannot read {shown(error.filename or given)}: {error.strerror}."
@@ -49,6 +58,9 @@ def read(given: Path, opens_pdf: bool = True) -> Submission:
     files = {path.name if path == given else KERNEL_FILE: source, **others}
     hashes = {name: _hash(content) for name, content in files.items()}
     state = pdf.describe(others.get(PDF_FILE)) if opens_pdf else None
+    if PDF_FILE in refused:
+        state = f"unreadable: it is over {OTHER_FILES[PDF_FILE]} MiB, or not a plain file"
+    notes += refused.values()
     return Submission(path, source, hashes, _commit(path, source), tuple(notes), state, others)
 
 

@@ -4,11 +4,13 @@ import contextlib
 import functools
 import itertools
 import math
+import random
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any
 
+import numpy as np
 import torch
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
@@ -60,7 +62,8 @@ class _Run:
     size: tuple[int, ...]
 
     def inputs(self, turn: int = 0) -> list[Any]:
-        torch.manual_seed(self.request.seed + turn)
+        for seed in (torch.manual_seed, np.random.seed, random.seed):
+            seed((self.request.seed + turn) % 2**32)
         with fake_cuda.with_data():
             made = self.declared.inputs(*self.size)
         values = list(made) if isinstance(made, tuple | list) else [made]
@@ -149,7 +152,17 @@ def _results(
 
 def _check(each: _Run) -> dict[str, Any]:
     declared, values = each.declared, each.inputs()
-    rounded = _results(declared.pytorch, each.inputs(), _incoming)
+    again = each.inputs()
+    try:
+        torch.testing.assert_close(values, again, rtol=0, atol=0, equal_nan=True)
+    except AssertionError:
+        raise DeclarationError(
+            "OWN_OP's `inputs` gave other values for the same seed. Draw them with torch, "
+            "numpy.random's functions or random, which the grader seeds."
+        ) from None
+    except TypeError:  # An argument that is neither a tensor nor a number.
+        pass
+    rounded = _results(declared.pytorch, again, _incoming)
     if not all(isinstance(result, torch.Tensor) for result in rounded.values()):
         raise DeclarationError("OWN_OP's `pytorch` should return a tensor, or a tuple of them.")
     exact = rounded
@@ -186,7 +199,7 @@ def _compare(
         message = f"It gives {', '.join(got)}, and PyTorch gives {', '.join(rounded)}."
         return Verdict.WRONG_RETURN, message[:1000]
     for name, theirs in rounded.items():
-        mine, right = got[name], exact[name].double()
+        mine, right = got[name], exact[name]
         title = name.capitalize()
         if not isinstance(mine, torch.Tensor) or mine.device != theirs.device:
             return Verdict.WRONG_RETURN, f"{title} is not a tensor on the inputs' device."
@@ -197,12 +210,17 @@ def _compare(
             )
         if mine.dtype != theirs.dtype:
             return Verdict.WRONG_DTYPE, f"{title} is {mine.dtype}, and should be {theirs.dtype}."
+        if mine.is_complex():
+            mine, theirs, right = (
+                torch.view_as_real(t.resolve_conj()) for t in (mine, theirs, right)
+            )
+        right = right.double()
         if mine.dtype in MARKS and (count := int(is_unwritten(mine.detach()).sum())):
             message = f"{count:,} elements of {name} are still what torch.empty left there."
             return Verdict.UNWRITTEN_OUTPUT, message
         bound = _bound(declared, theirs, right)
         is_same = (mine == theirs) | (mine.isnan() & theirs.isnan())
-        if (wrong := ~(is_same | ((mine - right).abs() <= bound))).any():
+        if (wrong := ~(is_same | ((mine.double() - right).abs() <= bound))).any():
             at = tuple(wrong.nonzero()[0].tolist())
             return Verdict.WRONG_ANSWER, (
                 f"{int(wrong.sum()):,} of the {wrong.numel():,} elements of {name} are wrong. At "
@@ -214,12 +232,12 @@ def _compare(
 
 def _bound(declared: Declaration, theirs: torch.Tensor, right: torch.Tensor) -> torch.Tensor:
     """Nothing is known of the terms that were summed, so PyTorch's own error stands in for them."""
-    if not theirs.is_floating_point() or not theirs.numel():
+    if not (theirs.is_floating_point() or declared.tolerance) or not theirs.numel():
         return torch.zeros_like(right)
     least = TF32_TOLERANCE if b".dot(" in record.file.read_bytes() else FP32_TOLERANCE
     tolerance = declared.tolerance or max(4 * roundoff.unit(theirs.dtype), least)
     finite = right.nan_to_num(0, 0, 0)
-    own_error = (theirs - right).nan_to_num(0, 0, 0).abs().max()
+    own_error = (theirs.double() - right).nan_to_num(0, 0, 0).abs().max()
     return tolerance * (finite.abs() + finite.square().mean().sqrt()) + 2 * own_error
 
 

@@ -1,5 +1,6 @@
 """Read analysis.md into a tree of plain values, so that nothing in it is ever run as Typst."""
 
+import itertools
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -90,7 +91,7 @@ def read(file: Path) -> Analysis:
 def _unanswered(blocks: list[Node]) -> Iterator[str]:
     """Headings with a TODO under them, or with nothing before the next of their rank."""
     starts = [n for n, block in enumerate(blocks) if block["type"] == "heading"]
-    for start, end in zip(starts, [*starts[1:], len(blocks)], strict=True):
+    for start, end in itertools.pairwise([*starts, len(blocks)]):
         answer = "".join(map(_text, blocks[start + 1 : end]))
         has_parts = end < len(blocks) and blocks[end]["level"] > blocks[start]["level"]
         if re.search(r"\bTODO\b", answer) or not (answer.strip() or has_parts):

@@ -49,7 +49,7 @@
   if kind == "table" {
     let rows = node.children.map(part => part.children).flatten()
     let cells = rows.map(row => row.children.map(render))
-    return ruled(cells, columns: (auto,) * (cells.first().len() - 1) + (1fr,), starts: range(rows.len()))
+    return ruled(cells, columns: cells.first().len(), starts: range(rows.len()))
   }
   let parts = node.children.map(render)
   let inner = [#parts.join()]

@@ -16,7 +16,7 @@ def sign_kernel(program_ptr, lane_ptr, n, BLOCK: tl.constexpr):
 
 if __name__ == "__main__":
     n, block = 20, 8
-    programs, lanes = torch.empty((2, n), dtype=torch.int32, device="cuda")
+    programs, lanes = (torch.empty(n, dtype=torch.int32, device="cuda") for _ in range(2))
     grid = (triton.cdiv(n, block),)  # Rounded up, or the last four elements would have no owner.
     sign_kernel[grid](programs, lanes, n, BLOCK=block)
 

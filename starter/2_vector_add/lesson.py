@@ -24,6 +24,6 @@ def add(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
 if __name__ == "__main__":
     # Always test a size that the block does not divide. Only that one needs the mask.
     for n in (4096, 5003, 1):
-        x, y = torch.randn(2, n, device="cuda")
+        x, y = torch.randn(n, device="cuda"), torch.randn(n, device="cuda")
         torch.testing.assert_close(add(x, y), x + y)
         print(f"n = {n}: {triton.cdiv(n, 1024)} programs, {-n % 1024} masked lanes, right")

@@ -50,10 +50,12 @@ class Region:
 
     @functools.cached_property
     def _gaps(self) -> np.ndarray | None:
-        given = next((t for t in record.inputs if same_memory(self.tensor, t)), None)
-        if given is None or given.is_meta or given.element_size() != self.item:
+        given = [t for t in record.inputs if same_memory(self.tensor, t)]
+        if not given or any(t.is_meta or t.element_size() != self.item for t in given):
             return None
-        return _positions(given) < 0 if given.nbytes < len(self.storage) else None
+        if all(t.nbytes >= len(self.storage) for t in given):
+            return None
+        return np.logical_and.reduce([_positions(t) < 0 for t in given])
 
     def holds(self, addresses: np.ndarray, low: int, high: int, item: int) -> bool:
         if low < self.low or high + item > self.high:
