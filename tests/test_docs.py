@@ -5,6 +5,7 @@ import re
 
 import jsonschema
 import pytest
+from classroom import command, rows
 from places import ROOT
 
 from autograder import config_file
@@ -34,6 +35,25 @@ def test_the_first_grading_yaml_opens_and_means_what_it_did():
         "e2b27426557d",
         "448c574ea9a6",
     )
+
+
+def test_the_first_class_folder_gives_the_grade_that_it_did(tmp_path):
+    folder = ROOT / "tests/stored/class-v1"
+    config = folder / "students/a/gradings/001/grading.yaml"
+    assert (
+        command("gradebook", folder, "--out", tmp_path / "g.csv", "--config", config).exit_code == 0
+    )
+    grade = rows(tmp_path / "g.csv")["s1"]
+    assert (grade["speed"], grade["total"], grade["status"]) == ("11.12", "76.61", "final")
+
+
+def test_the_policy_in_the_docs_is_one(room):
+    for student in range(1001, 1005):
+        room.hand_in(f"s{student}")
+    room.write(
+        "policy.yaml", re.search(r"(?s)```yaml\n(.*?)```", (ROOT / "docs/class.md").read_text())[1]
+    )
+    assert [row["total"] for row in room.grades().values()] == ["70", "", "85", "65"]
 
 
 def test_every_link_in_the_docs_leads_somewhere():

@@ -55,6 +55,8 @@ class Analysis:
                 self.warnings.append(
                     "A <!-- is never closed, so the text after it is not formatted."
                 )
+            if source.type == "html_block":
+                text = text.strip() and f"{text.strip()}\n"
             node |= {"type": "text", "text": "\n" if re.fullmatch("<br */?>", text) else text}
         elif source.type in ("text", "code_inline"):
             node["text"] = source.content
