@@ -125,6 +125,7 @@ def build(tmp_path, text):
 
 
 @needs_nvcc
+@pytest.mark.slow
 def test_the_template_builds(tmp_path):
     template = (ROOT / own_cuda.TEMPLATE).read_text().replace("\n", "\r\n")
     assert build(tmp_path, template).dtypes == {"softmax": "float32"}

@@ -5,6 +5,7 @@ import os
 import signal
 from pathlib import Path
 
+import pytest
 from classroom import PDF, Classroom, finish, only_softmax, rows, start, write_rows
 from confined_workers import soon
 from places import sample
@@ -38,6 +39,7 @@ def is_running(pid):
         return False
 
 
+@pytest.mark.slow
 def test_a_class_goes_from_a_folder_to_every_export(tmp_path, device):
     folder, out, config = tmp_path / "class", tmp_path / "out", only_softmax(tmp_path / "g.yaml")
     ids = [f"s{number:02}" for number in range(30)]

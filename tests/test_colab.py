@@ -92,6 +92,7 @@ def colab(tmp_path, monkeypatch):
         yield colab
 
 
+@pytest.mark.slow
 def test_the_notebook_clones_grades_and_pulls_and_leaves_no_token(colab, capfd):
     for name in ("autograder", "reference_cuda", "scripts"):
         shutil.copytree(ROOT / name, colab.origin / name)

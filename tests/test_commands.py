@@ -93,7 +93,11 @@ def test_a_broken_machine_exits_3_and_sets_the_old_report_aside(week5, tmp_path)
 
 @pytest.mark.parametrize(
     ("added", "status"),
-    [([], 1), (["gemm/tutorial.py"], 0), (["gemm/tutorial.py", "custom_op/forward_only.py"], 1)],
+    [
+        ([], 1),
+        (["gemm/tutorial.py"], 0),
+        pytest.param(["gemm/tutorial.py", "custom_op/forward_only.py"], 1, marks=pytest.mark.slow),
+    ],
 )
 def test_the_check_passes_only_if_all_that_was_attempted_does(week5, added, status):
     with (week5 / "triton_kernel.py").open("a") as file:
@@ -138,13 +142,8 @@ def test_a_commit_is_named_only_if_it_holds_what_was_graded(week5):
     assert submission.read(week5).commit is None
 
 
-@pytest.mark.parametrize(
-    "origin",
-    [
-        *(pytest.param(o, marks=pytest.mark.slow) for o in ("wheel", "git")),
-        "git, with no solutions",
-    ],
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("origin", ["wheel", "git", "git, with no solutions"])
 def test_an_installed_copy_grades_from_any_directory(tmp_path, origin):
     project, site = tmp_path / "project", tmp_path / "site"
     shutil.copytree(ROOT, project, ignore=shutil.ignore_patterns(".*", "__pycache__", "results"))

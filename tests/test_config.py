@@ -24,9 +24,9 @@ def load(tmp_path):
     [
         ("version: 1", "version: 2", "version: should be 1"),
         ("  rounds:", "  round:", "timing.round: no such key"),
-        ("rounds: 20", "rounds: many", "timing.rounds: should be a valid integer"),
-        ("rounds: 20", "rounds: 20\n  rounds: 5", "`rounds` appears twice"),
-        ("rounds: 20", "rounds: !!bool 20", r"line \d+: '20' cannot be read as YAML's bool"),
+        ("rounds: 10", "rounds: many", "timing.rounds: should be a valid integer"),
+        ("rounds: 10", "rounds: 10\n  rounds: 5", "`rounds` appears twice"),
+        ("rounds: 10", "rounds: !!bool 10", r"line \d+: '10' cannot be read as YAML's bool"),
         ("wide: 6", "wide: -6", "problems.softmax.groups.wide: should be greater"),
         ("wide: 6", "wide: yes", "problems.softmax.groups.wide: should be a number"),
         ("wide: 6", "wide: .nan", "problems.softmax.groups.wide"),
@@ -67,7 +67,7 @@ def test_a_file_saved_on_windows_means_the_same(load, config, encoding):
     [
         ("wide: 6", "wide: 7", False, True),
         ("full_marks_at: 0.90", "full_marks_at: 0.5", False, True),
-        ("rounds: 20", "rounds: 21", True, False),
+        ("rounds: 10", "rounds: 21", True, False),
         ("[4096, 4096, 4096]", "[4096, 4096, 2048]", True, False),
         ("  import_seconds: 60\n", "", False, False),
     ],

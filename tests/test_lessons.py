@@ -28,6 +28,7 @@ def test_a_lesson_runs_to_its_end(lesson, device):
     assert "Warning" not in finish("run", lesson, "--device", device)
 
 
+@pytest.mark.slow
 def test_a_stray_access_stops_a_script_at_its_line(tmp_path):
     source = (ROOT / "starter/2_vector_add/lesson.py").read_text()
     (tmp_path / "s.py").write_text(source.replace("y_ptr + offsets, mask=mask", "y_ptr + offsets"))
@@ -72,6 +73,7 @@ def test_each_exercise_catches_the_mistake_that_it_is_about(check, lesson, right
     assert {failure.diagnosis for failure in failures(report)} == {diagnosis}
 
 
+@pytest.mark.slow
 def test_the_command_passes_a_solution_and_refuses_another_file():
     assert "passed" in finish("exercise", SOLUTIONS[0], "--device", "cpu")
     assert "is no exercise" in finish("exercise", LESSONS[0], status=2)

@@ -19,7 +19,7 @@ from autograder.report.schema import Report
 from autograder.report.scoring import score
 from autograder.verdict import Verdict
 
-STORED = Report.model_validate_json((ROOT / "docs/example-report.json").read_text())
+STORED = Report.model_validate_json((ROOT / "tests/stored/report-v1.json").read_text())
 T4 = {"device": "Tesla T4", "architecture": "sm_75"}
 NO_GPU = {"gpu": False, "architecture": None}
 

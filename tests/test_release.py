@@ -70,6 +70,7 @@ def test_it_is_never_written_over_anything_or_with_an_exercise_solved(
     assert not (tmp_path / "new").exists()
 
 
+@pytest.mark.slow
 def test_a_student_fills_in_a_kernel_checks_it_and_builds_the_pdf(tmp_path):
     def run(*arguments):
         variables = outside_make() | OFFLINE
