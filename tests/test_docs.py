@@ -59,7 +59,9 @@ def test_the_policy_in_the_docs_is_one(room):
 def test_every_link_in_the_docs_leads_somewhere():
     pages = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("starter/**/*.md")]
     for page in pages:
-        for path, anchor in re.findall(r"\]\((?!\w+:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        for path, anchor in re.findall(
+            r"(?<!\w)\[[^]]*\]\((?!\w+:)([^)#]*)#?([^)]*)\)", page.read_text()
+        ):
             target = page.parent / path if path else page
             assert target.exists(), (page, path)
             if anchor:

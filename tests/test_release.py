@@ -53,9 +53,12 @@ def test_it_holds_no_solution_and_no_history(template):
 def test_every_link_in_it_leads_somewhere(template):
     pages = list(template.rglob("*.md"))
     links = [
-        (p, m[1]) for p in pages for m in re.finditer(r"\]\((?!\w+:|#)([^)#]+)", p.read_text())
+        (p, m[1])
+        for p in pages
+        for m in re.finditer(r"(?<!\w)\[[^]]*\]\((?!\w+:|#)([^)#]+)", p.read_text())
     ]
     assert len(links) > 30
+    assert "`kernel[grid](...)`" in (template / "week5/README.md").read_text()
     assert [link for page, link in links if not (page.parent / link).exists()] == []
 
 

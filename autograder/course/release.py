@@ -20,7 +20,8 @@ COPIED = """
 """
 # week5/ may have been filled in, so its files come from the blank copy.
 BLANK = ("triton_kernel.py", "correctness_check.py", "analysis.md")
-LINK = re.compile(r"!?\[([^]]*)\]\((?!\w+:|#)([^)#]+)[^)]*\)")
+# A launch, `kernel[grid](...)`, looks like a link but for the name before it.
+LINK = re.compile(r"(?<!\w)!?\[([^]]*)\]\((?!\w+:|#)([^)#]+)[^)]*\)")
 
 
 def release(folder: Path, config: Path) -> None:
