@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from autograder import config_file, launch, out_folder, replay
+from autograder import config_file, launch, out_folder, records, replay
 from autograder.cli.common import (
     ConfigOption,
     ConfineOption,
@@ -85,7 +85,7 @@ def _replay(
     confine: Confine,
 ) -> None:
     place = place / out_folder.JSON if place.is_dir() else place
-    stored, settings = store.read(Report, place), place.with_name(store.SETTINGS)
+    stored, settings = records.read(Report, place), place.with_name(store.SETTINGS)
     if out and any((out / name).exists() for name in (out_folder.JSON, out_folder.MARKDOWN)):
         raise UsageError(f"--out: {out} holds a report, and a replay replaces nothing.")
     report = launch.run(

@@ -8,9 +8,8 @@ from typing import Annotated
 
 import typer
 
-from autograder import extras, launch, out_folder, submission
+from autograder import extras, launch, out_folder, records, submission
 from autograder.cli.common import ConfigOption, Device, OnlyOption, exit_statuses, open_console, say
-from autograder.course import store
 from autograder.errors import UsageError
 from autograder.launch import Confine
 from autograder.report import markdown, terminal
@@ -99,7 +98,7 @@ def pdf(
         times = (results or _results(handed_in)) / TIMES
         comparisons, machine = [], ""
         if results or times.exists():
-            report = store.read(Report, times)
+            report = records.read(Report, times)
             comparisons, machine = comparison.compare(report, handed_in), comparison.machine(report)
             own = folder / own_cuda.FILE
             if not comparison.is_current(report, handed_in):
@@ -129,7 +128,7 @@ def _stored(file: Path, only: str | None) -> Report:
             if out_folder.JSON not in archive.namelist():
                 raise UsageError(f"{file} holds no {out_folder.JSON}.")
             return _stored(Path(archive.extract(out_folder.JSON, folder)), only)
-    report = store.read(Report, file / out_folder.JSON if file.is_dir() else file)
+    report = records.read(Report, file / out_folder.JSON if file.is_dir() else file)
     if not report.environment.gpu:
         raise UsageError(
             f"{file} was made with no GPU, so it has no times. Use your push's report."

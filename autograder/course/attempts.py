@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from autograder import out_folder
+from autograder import out_folder, records
 from autograder.config import Config
-from autograder.course import store, times
+from autograder.course import times
 from autograder.course.policy import Policy
 from autograder.course.store import HandIn, Shelf
 from autograder.report import scoring
@@ -36,7 +36,7 @@ class Automatic:
     timed_on: str | None
 
     def report(self, config: Config) -> Report:
-        return scoring.rescored(store.read(Report, self.folder / out_folder.JSON), config)
+        return scoring.rescored(records.read(Report, self.folder / out_folder.JSON), config)
 
 
 @dataclass(frozen=True)

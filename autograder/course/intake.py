@@ -5,8 +5,7 @@ from typing import Literal
 
 from pydantic import AwareDatetime, BaseModel
 
-from autograder import submission
-from autograder.course import store
+from autograder import records, submission
 from autograder.course.store import HandIn, Shelf
 from autograder.errors import UsageError
 from autograder.submission import pdf
@@ -41,7 +40,7 @@ def take_in(folder: Path, name: str, shelf: Shelf) -> None:
     pushed, head = [hand_in for hand_in in known if hand_in.push], None
     for record in sorted((folder / PUSHES / name).glob(f"[!.]*/{PUSH}")):
         if not pushed or record.parent.name >= str(pushed[-1].push):
-            head = store.read(Push, record)
+            head = records.read(Push, record)
             if added := _add_if_new(record.parent, shelf, pushed[-1:], head):
                 known, pushed = [*known, added], [*pushed, added]
     if head and head.commit != (standing := shelf.standing()).head:

@@ -25,7 +25,7 @@ DAY = timedelta(days=1)
 def parse_time(text: Any, ends_minute: bool = False) -> datetime:
     """A date such as 2/5/2027 is refused, since it means different days in different countries."""
     found = TIME.fullmatch(" ".join(str(text).split()))
-    if not found or not "2000" <= (found["y"] or found["Y"]) < "3000":
+    if not found or not 2000 <= int(found["y"] or found["Y"]) < 3000:
         raise ValueError("should be a date and time such as 2027-02-05 23:59")
     year, month, day = found.group("y", "m", "d") if found["y"] else found.group("Y", "M", "D")
     hour = int(found["h"])

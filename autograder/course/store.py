@@ -12,20 +12,20 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Literal
 
 from filelock import FileLock, Timeout
 from pydantic import AwareDatetime, BaseModel, ConfigDict, ValidationError
 
 from autograder import out_folder
 from autograder.errors import UsageError
+from autograder.records import read
 from autograder.report.schema import Report
 from autograder.submission import KERNEL_FILE, Submission
 from autograder.submission.files import shown
 
 VERSION = 1
 MARKER, HAND_IN, SETTINGS = "batch.json", "hand-in.json", "grading.yaml"
-Model = TypeVar("Model", bound=BaseModel)
 
 
 class HandIn(BaseModel):
@@ -152,17 +152,6 @@ def as_submission(folder: Path) -> Submission:
     source = (folder / KERNEL_FILE).read_bytes()
     place = Path(hand_in.path)
     return Submission(place, source, hand_in.files, hand_in.commit, hand_in.notes, hand_in.pdf)
-
-
-def read(model: type[Model], file: Path) -> Model:
-    try:
-        return model.model_validate_json(file.read_bytes())
-    except OSError as error:
-        raise UsageError(f"Cannot read {shown(file)}: {error.strerror}.") from error
-    except ValidationError as error:
-        first = error.errors()[0]
-        cause = ": ".join(filter(None, [".".join(map(str, first["loc"])), first["msg"]]))
-        raise UsageError(f"{shown(file)} is not as the grader wrote it. {cause}.") from error
 
 
 def _numbered(parent: Path) -> list[Path]:
