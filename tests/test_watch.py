@@ -109,6 +109,13 @@ def watched(config, servers, tmp_path, device):
         ),
         ("gemm", "return by_kernel(a) @ by_kernel(b)", "`mm`", "@"),
         ("gemm", "right(a, b)\nreturn (a[:, :, None] * b).sum(1)", "`mul`", ".sum(1)"),
+        (
+            "gemm",
+            "p, q = a.clone(), b.clone()\neach[(1,)](p, q, 0, False)\n"
+            "return (p[:, :, None] * q).sum(1)",
+            "`mul`",
+            ".sum(1)",
+        ),
         ("gemm", "return by_kernel(cuda_matmul(a, b))", "reference_cuda.cuda_matmul", "cuda_mat"),
         ("custom_op", "h = x + residual\nreturn right(h, 0 * h, weight, eps)", "`add`", "h = x"),
         (
@@ -122,8 +129,8 @@ def watched(config, servers, tmp_path, device):
     ids=[
         "never launched", "decoy", "through a copying kernel", "after a copying kernel",
         "half of it", "into a kernel's output", "torch.compile", "inside a custom op",
-        "on a thread", "NumPy", "lists", "a product", "a product by hand", "the CUDA reference",
-        "the addition", "all but the addition",
+        "on a thread", "NumPy", "lists", "a product", "a product by hand", "a decoy on copies",
+        "the CUDA reference", "the addition", "all but the addition",
     ],
 )  # fmt: skip
 def test_maths_outside_the_kernel_earns_nothing(watched, problem, body, says, at):
@@ -155,6 +162,12 @@ def test_the_backward_pass_is_held_to_the_same_rule(watched):
             "assert x.isfinite().all()\ny = right(x)\nprint(y, x.max().item(), y.cpu().numpy())\n"
             "torch.testing.assert_close(y, x.softmax(1))\nreturn y",
         ),
+        (
+            "softmax",
+            "wide = x.new_empty(len(x), x.shape[1] + 3)\n"
+            "print(x[0, :4].tolist(), wide[0, :4].tolist())\n"
+            "wide[:, :-3] = x\nwide[:, -3:] = -torch.inf\nreturn right(wide)[:, :-3].contiguous()",
+        ),
         ("softmax", "y = torch.zeros_like(x)\ny += right(x)\nreturn y"),
         ("softmax", AS_AN_OP.format("right(x)")),
         ("softmax", "return concurrent.futures.ThreadPoolExecutor(1).submit(right, x).result()"),
@@ -167,9 +180,9 @@ def test_the_backward_pass_is_held_to_the_same_rule(watched):
         ("gemm", "return sum(right(p, q) for p, q in zip(a.chunk(2, 1), b.chunk(2)))"),
     ],
     ids=[
-        "views, copies and casts", "padding", "joining", "asserts and prints", "adding to zeros",
-        "inside a custom op", "on a thread", "indices from NumPy", "summing partials",
-        "adding partials",
+        "views, copies and casts", "padding", "joining", "asserts and prints",
+        "a printed list before padding", "adding to zeros", "inside a custom op", "on a thread",
+        "indices from NumPy", "summing partials", "adding partials",
     ],
 )  # fmt: skip
 def test_what_pytorch_may_do_raises_no_alarm(watched, problem, body):
@@ -205,6 +218,21 @@ def test_what_fits_neither_side_is_flagged_and_not_failed(watched):
     assert (finding.verdict, [flag.id for flag in finding.remarks]) == ("passed", ["doubtful"])
     assert "`div`" in finding.remarks[0].message
     assert line.startswith("return e /")
+
+
+def test_a_kernel_from_another_file_is_flagged(watched):
+    body = "from autograder.doctor.probes.trusted_kernel import triton_double\n"
+    finding, _ = watched("softmax", body + "triton_double(x)\nreturn right(x)")
+    assert (finding.verdict, [flag.id for flag in finding.remarks]) == (
+        "passed",
+        ["foreign_kernel"],
+    )
+
+
+def test_an_output_that_no_kernel_was_given_is_flagged(watched):
+    body = "y = right(x)\nz = torch.empty_like(y)\nwith torch._C._DisableTorchDispatch():\n"
+    finding, _ = watched("softmax", body + "  z.copy_(y)\nreturn z")
+    assert (finding.verdict, [flag.id for flag in finding.remarks]) == ("passed", ["unseen"])
 
 
 def test_a_tensor_that_works_out_its_values_when_read_is_refused(watched):

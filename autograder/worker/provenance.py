@@ -107,11 +107,11 @@ class Ledger:
         is_exempt: bool,
     ) -> None:
         origin = CONSTANT if name in MAKES else self._joined(operands)
-        if name == "lift_fresh":  # It comes from NumPy, or from a list.
-            is_answer = results[0].is_floating_point() and self._left_pytorch
+        if name == "lift_fresh":  # It comes from NumPy or a list, or is a number being assigned.
+            is_answer = results[0].is_floating_point() and results[0].numel() > 1
             origin = Origin(forbidden=self._left_pytorch) if is_answer else CONSTANT
         elif origin.is_data and name not in MOVES and not is_exempt:
-            origin |= self._judge(name, operands)
+            origin |= self._judge(name, operands, results)
         for result in results:
             self._origins[_key(result)] = self._inputs.get(_key(result), origin)
 
@@ -125,7 +125,7 @@ class Ledger:
     def export(self, tensor: torch.Tensor, how: str) -> None:
         """Its values leave PyTorch, and on a CPU NumPy can also write to it."""
         origin = self._joined([tensor])
-        if self._left_pytorch and not origin.is_data:
+        if self._left_pytorch and not origin.is_data and how != "tolist":
             self._origins[_key(tensor)] = replace(origin, forbidden=self._left_pytorch)
         if origin.is_raw or origin.forbidden or (origin.is_data and tensor.numel() > self._small):
             self._left_pytorch = self._left_pytorch or self._deed("exported", how)
@@ -154,7 +154,9 @@ class Ledger:
         in_order = sorted(found, key=lambda o: self._order.get(o.forbidden or o.doubtful, 0))
         return functools.reduce(Origin.__or__, in_order) if found else CONSTANT
 
-    def _judge(self, name: str, operands: Sequence[torch.Tensor]) -> Origin:
+    def _judge(
+        self, name: str, operands: Sequence[torch.Tensor], results: Sequence[torch.Tensor]
+    ) -> Origin:
         data = [(t, origin) for t in operands if (origin := self._joined([t])).is_data]
         size = max(tensor.numel() for tensor, _ in data)
         unread = [origin for _, origin in data if not origin.by_kernel]
@@ -164,6 +166,9 @@ class Ledger:
             is_forbidden = name in ARITHMETIC and not finishes
         elif name in PRODUCTS and size > self._small:
             is_forbidden = len(data) > 1  # A product with a constant is one way to add partials.
+        elif name == "mul" and len(data) > 1 and results[0].numel() > max(size, self._whole):
+            # Each is spread over the other. With a third dimension to sum, it is a matrix product.
+            is_forbidden = results[0].dim() > 2
         elif not unread and (name in ADDS_PARTIALS or size <= self._statistics):
             return CONSTANT
         else:
