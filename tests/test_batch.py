@@ -131,10 +131,21 @@ def test_a_fault_is_recorded_costs_no_one_else_and_is_tried_again(desk):
     assert Store.open(desk.out).shelf("a").standing().faults == {}
 
 
+def timed_out_everywhere():
+    gemm = FULL.problems["gemm"]
+    cases = [case.model_copy(update={"verdict": Verdict.TIMEOUT}) for case in gemm.cases]
+    gemm = gemm.model_copy(update={"cases": cases, "speed": []})
+    return FULL.model_copy(update={"problems": {"gemm": gemm}})
+
+
 @pytest.mark.parametrize(
     "crowded",
-    [failing("deep", Verdict.TIMEOUT), failing("large", message="CUDA out of memory")],
-    ids=["time", "memory"],
+    [
+        failing("deep", Verdict.TIMEOUT),
+        timed_out_everywhere(),
+        failing("large", message="CUDA out of memory"),
+    ],
+    ids=["time", "time in every case", "memory"],
 )
 def test_what_a_neighbour_may_have_spoilt_is_graded_again_alone(desk, crowded):
     desk.answer = lambda source, gradings: crowded if source == b"a" and gradings > 1 else FULL

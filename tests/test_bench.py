@@ -10,6 +10,7 @@ from places import ONE_CASE, ROOT, SAMPLES, sample
 from pretend_gpu import PretendGpu
 
 from autograder.errors import UsageError
+from autograder.judge import contest
 from autograder.problems import all_problems
 from autograder.writeup import lines, own_cuda
 from benchmarks.submissions import hand_in
@@ -87,6 +88,21 @@ def test_a_sweep_times_a_right_kernel_for_no_points(grade, monkeypatch, tmp_path
         for p in report.problems["softmax"].sweep
     ]
     assert swept == [({"student", "cuda", "pytorch"}, None, 1e12)] * count
+
+
+def test_a_fault_in_the_sweep_costs_only_its_own_times(grade, monkeypatch, tmp_path):
+    def crowded(*_):
+        raise contest.CrowdedOut("The cuda reference ran out of GPU memory.")
+
+    PretendGpu().install(monkeypatch, tmp_path)
+    monkeypatch.setattr(contest.Contest, "run", crowded)
+    small = replace(all_problems()["softmax"], sweep=((2, 64),))
+    monkeypatch.setitem(all_problems(), "softmax", small)
+    file = SAMPLES / "softmax/tutorial.py"
+    softmax = grade(file, "cuda", only="softmax", cases=ONE_CASE, sweeps=True).problems["softmax"]
+    (point,) = softmax.sweep
+    assert (softmax.status, point.verdict) == ("passed", "skipped")
+    assert "out of GPU memory" in point.message
 
 
 def test_lines_are_counted_for_one_problem_without_its_comments():

@@ -198,6 +198,44 @@ def test_a_gpu_that_is_busy_for_a_while_is_waited_for(time_it, pretend, monkeypa
     assert (shape.verdict, report.flags, list(pretend.busy)) == ("passed", [], [])
 
 
+@pytest.mark.parametrize(
+    ("says", "is_throttled"),
+    [("0x0000000000000040", True), ("0x0000000000000004", False), ("[N/A]", False)],
+    ids=["heat", "the power limit", "no answer"],
+)
+def test_throttling_is_read_from_nvidia_smi(monkeypatch, tmp_path, says, is_throttled):
+    (script := tmp_path / "nvidia-smi").write_text(f"#!/bin/sh\necho '{says}'")
+    script.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setattr(machine, "gpu_id", lambda: "pretend")
+    assert disturbance.is_throttled() == is_throttled
+
+
+def test_a_throttled_gpu_is_given_time_to_cool(time_it, pretend, monkeypatch):
+    answers = iter([True, True, False, "unasked"])
+    monkeypatch.setattr(disturbance, "is_throttled", lambda: next(answers))
+    assert (time_it()[0].verdict, list(answers)) == ("passed", ["unasked"])
+
+
+def test_a_reference_with_no_memory_is_the_submissions_failure_only_if_it_held_that(
+    time_it, pretend, monkeypatch
+):
+    warm_up, freed = contest.Contest._warm_up, 1 << 39
+
+    def crowded(self, name):
+        warm_up(self, contest.STUDENT)
+        raise contest.CrowdedOut(f"The {name} reference ran out of GPU memory.")
+
+    monkeypatch.setattr(contest.Contest, "_warm_up", crowded)
+    with pytest.raises(GraderFault, match="out of GPU memory"):
+        time_it()
+    monkeypatch.setattr(
+        machine, "free_gpu_bytes", lambda: (1 << 40) - freed * pretend.seats[-2]._is_loaded
+    )
+    shape, _ = time_it()
+    assert (shape.verdict, shape.points) == ("unfair_time", 0)
+
+
 def test_a_neighbour_that_comes_in_bursts_is_not_the_submissions_doing(time_it, pretend):
     pretend.busy = (time.monotonic() % 0.6 < 0.4 for _ in itertools.count())
     shape, report = time_it()

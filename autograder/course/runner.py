@@ -93,11 +93,8 @@ def _attempt(clerk: Clerk, task: Task, gradings: int) -> Report | str:
 
 
 def _may_be_crowded(report: Report) -> bool:
-    """Memory ran short, or time did on some cases of a kernel that passes others."""
-    for problem in report.problems.values():
-        verdicts = {outcome.verdict for outcome in problem.outcomes}
-        if {Verdict.TIMEOUT, Verdict.PASSED} <= verdicts:
-            return True
-        if any(SHORT_OF_ROOM.search(outcome.message) for outcome in problem.outcomes):
-            return True
-    return False
+    return any(
+        outcome.verdict == Verdict.TIMEOUT or SHORT_OF_ROOM.search(outcome.message)
+        for problem in report.problems.values()
+        for outcome in problem.outcomes
+    )

@@ -7,12 +7,14 @@ from typing import Literal
 import torch
 
 from autograder.config import DtypeName, TimedShape, Timing
+from autograder.errors import GraderFault
 from autograder.judge import roofline, timing
 from autograder.judge.contest import OWN_CUDA
 from autograder.judge.plan import ProblemPlan
 from autograder.judge.timing import Lineup, Measurement, Timer
 from autograder.problems.problem import Problem
 from autograder.scope import OwnCuda
+from autograder.verdict import Finding, Verdict
 
 TIMING = Timing(rounds=5, round_ms=4)
 # Every GPU that the course supports has tensor cores for it.
@@ -45,7 +47,11 @@ def measure(timer: Timer, plan: ProblemPlan, own: OwnCuda | None) -> Iterator[Po
         targets = {OWN_CUDA: (str(own.library), problem.name)} | targets
     for shape in problem.sweep:
         timed = TimedShape(shape=shape, dtype=dtype)
-        measured = timer.measure(problem, timed, Lineup(targets, TIMING), is_for_points=False)
+        try:
+            measured = timer.measure(problem, timed, Lineup(targets, TIMING), is_for_points=False)
+        except GraderFault as fault:  # The grade is already made, and must not be lost with this.
+            cause = str(fault).partition("\n")[0]
+            measured = Measurement(Finding(Verdict.SKIPPED, f"Not timed. {cause}"))
         # The checks on a clock are made for longer calls than these.
         finding, peaks = (
             replace(measured.finding, remarks=()),
