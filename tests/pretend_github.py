@@ -24,6 +24,8 @@ class GitHub:
         self.folder, self.activity, self.statuses, self.calls = folder, {}, [], []
         # Answers to give first: each a status, headers and a message.
         self.troubles = []
+        # A repository's old name, and its new one.
+        self.renamed = {}
         self._ids = itertools.count(1)
 
     def create(self, repository):
@@ -55,6 +57,10 @@ class GitHub:
             record |= {"timestamp": at, "activity_type": "force_push" if force else "push"}
             self.activity[repository].insert(0, record)
         return commit
+
+    def rename(self, old, new):
+        self.renamed[old], self.activity[new] = new, self.activity.pop(old)
+        self.bare(new).symlink_to(self.bare(old))
 
     def show(self, repository, name):
         return git(self.bare(repository), "show", name, text=True)
@@ -90,6 +96,10 @@ class GitHub:
             return status, headers, {"message": message}
         url = urlsplit(request.path)
         repository, rest = re.fullmatch(r"/api/repos/([^/]+/[^/]+)(.*)", url.path).groups()
+        if repository in self.renamed:
+            moved = self.address + request.path.replace(repository, self.renamed[repository])
+            status = 301 if request.command == "GET" else 307
+            return status, {"Location": moved}, {"message": "Moved Permanently", "url": moved}
         if repository not in self.activity:
             return 404, {}, {"message": "Not Found"}
         try:
@@ -103,7 +113,7 @@ class GitHub:
         bare = self.bare(repository)
         match parts:
             case []:
-                return 200, {}, {"default_branch": "main"}
+                return 200, {}, {"default_branch": "main", "full_name": repository}
             case ["activity"]:
                 (ref,), (first,) = query["ref"], map(int, query.get("after", [0]))
                 records = [each for each in self.activity[repository] if each["ref"] == ref]
@@ -132,5 +142,5 @@ class GitHub:
                 if not is_known or len(status["description"]) > 140:
                     return 422, {}, {"message": "Validation Failed"}
                 self.statuses.append(status | {"repository": repository, "commit": commit})
-                return 201, {}, status
+                return 201, {}, status | {"id": next(self._ids)}
         return 404, {}, {"message": "Not Found"}

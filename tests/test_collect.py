@@ -2,18 +2,20 @@
 
 import json
 import time
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from classroom import FULL, command, failing
+from classroom import FULL, command, failing, rows
 from pretend_github import TOKEN, GitHub, git
 from workflows import commands
 
 from autograder.cli.common import say
-from autograder.course import intake
+from autograder.course import attempts, intake
+from autograder.course.policy import Policy
 from autograder.course.roster import Student
 from autograder.course.store import Standing, Store
-from autograder.github import announce, api, post
+from autograder.github import announce, api, collect, post
 from autograder.report import scoring
 from autograder.report.schema import Remark
 
@@ -43,9 +45,9 @@ def shelf(tmp_path):
     return Store.create(tmp_path / "reports").shelf("a")
 
 
-def collected(shelf, says=""):
+def collected(shelf, says="", status=0):
     result = command("collect")
-    assert (result.exit_code, says in result.output) == (0, True), result.output
+    assert (result.exit_code, says in result.output) == (status, True), result.output
     intake.take_in(shelf.folder.parents[2] / "submissions", "a", shelf)
     return list(shelf.hand_ins().values())
 
@@ -64,17 +66,70 @@ def test_every_push_is_fetched_once_through_pages_and_force_pushes(hub, shelf):
     assert len(hub.calls) == 2
 
 
-def test_a_dropped_commit_and_a_deleted_branch_stop_nothing(hub, shelf):
+def graded_class():
+    result = command("gradebook", "reports", "--out", "grades.csv", "--roster", "roster.csv")
+    assert result.exit_code == 0, result.output
+    return rows(Path("grades.csv"))
+
+
+@pytest.mark.parametrize("how", ["force_push", "branch_deletion"])
+def test_a_commit_that_was_dropped_stops_nothing(hub, shelf, how):
     for hour in (1, 2, 3):
         last = hub.push("course/a", {KERNEL: f"v{hour}"}, at(hour))
-    hub.activity["course/a"][1]["after"], hub.activity["course/a"][2]["after"] = "f" * 40, "0" * 40
-    assert [each.commit for each in collected(shelf, "no longer has commit fff")] == [last]
+    _, rewrite, dropped = hub.activity["course/a"]
+    rewrite["activity_type"], dropped["after"] = how, "f" * 40
+    if how == "branch_deletion":
+        rewrite["after"] = "0" * 40
+    hand_ins = collected(shelf, "no longer has commit fff")
+    assert (len(hand_ins), hand_ins[-1].commit) == (1 + (how == "force_push"), last)
 
 
-def test_with_no_record_of_a_push_the_time_is_unknown_and_not_the_commits(hub, shelf):
-    hub.push("course/a", {"Week5/Triton_Kernel.py": "v"}, at=None)
+@pytest.mark.parametrize(("kind", "force"), [("trees", False), ("blobs", True)])
+def test_a_push_that_github_cannot_find_just_now_is_not_lost(hub, shelf, monkeypatch, kind, force):
+    hub.push("course/a", {KERNEL: "on time"}, at(1))
+    hub.push("course/a", {KERNEL: "late"}, at(9), force=force)
+    route, lost = hub._route, [(404, {}, {"message": "Not Found"})]
+    monkeypatch.setattr(
+        hub, "_route", lambda *a: lost.pop() if lost and kind in a[1] else route(*a)
+    )
+    assert collected(shelf, "404", status=3) == []
+    assert graded_class()["s1"]["status"] == "not collected"
+    assert [each.pushed_at.hour for each in collected(shelf)] == [1, 9]
+
+
+def test_a_grade_is_held_while_a_push_may_be_left_to_fetch(hub, shelf, monkeypatch):
+    monkeypatch.setattr(collect, "MOST_PUSHES", 2)
+    for hour in (1, 2, 3):
+        hub.push("course/a", {KERNEL: f"v{hour}"}, at(hour))
+    assert len(collected(shelf, "1 more", status=3)) == 2
+    assert "not collected" in graded_class()["s1"]["status"]
+    assert len(collected(shelf)) == 3
+    assert "not collected" not in graded_class()["s1"]["status"]
+    del hub.activity["course/a"]
+    collected(shelf, "has gone", status=3)
+    assert "not collected" in graded_class()["s1"]["status"]
+
+
+def test_with_no_record_of_a_push_the_time_is_unknown_until_one_comes(hub, shelf, config):
+    hub.push("course/a", {"Week5/Triton_Kernel.py": "v"}, at(1))
+    record = hub.activity["course/a"].pop()
     (hand_in,) = collected(shelf, "time is unknown")
     assert (hand_in.pushed_at, hand_in.path) == (None, "Week5/Triton_Kernel.py")
+    hub.activity["course/a"].append(record)
+    assert collected(shelf) == collected(shelf)
+    tried = attempts.of_student("s1", shelf, config, Policy(version="1"), [])
+    assert [attempt.time.hour for attempt in tried] == [1, 1]
+
+
+def test_a_student_who_never_pushed_is_missing_and_not_a_zero(hub, shelf):
+    blank = FULL.model_copy(update={"problems": {"softmax": FULL.problems["softmax"]}})
+    statuses = []
+    for hour, source in enumerate(["the template's", "their own, with nothing attempted"]):
+        hub.push("course/a", {KERNEL: source}, at(hour))
+        collected(shelf)
+        graded(shelf, blank)
+        statuses.append(graded_class()["s1"]["status"])
+    assert (statuses[0], "unmarked" in statuses[1]) == ("missing", True)
 
 
 def test_a_link_and_an_oversized_file_are_refused_and_not_fetched(hub, shelf):
@@ -151,7 +206,34 @@ def test_each_new_result_is_posted_once_and_a_fault_is_an_error(hub, shelf):
     collected(shelf)
     command("post")
     assert (hub.statuses[-1]["commit"], hub.statuses[-1]["state"]) == (amended, "success")
-    assert 300 < post.MOST_IN_A_RUN < 500
+
+
+def test_a_renamed_repository_is_still_fetched_and_told_that_its_file_is_unreadable(hub, shelf):
+    commit = hub.push("course/a", {KERNEL: bytes(2 << 20)}, at(1))
+    hub.rename("course/a", "course/new")
+    collected(shelf)
+    assert "Posted: 1." in command("post").output
+    ((repository, at_commit, description),) = (
+        (s["repository"], s["commit"], s["description"]) for s in hub.statuses
+    )
+    assert (repository, at_commit, description) == (
+        "course/new",
+        commit,
+        announce.UNREADABLE.description,
+    )
+
+
+def test_a_run_stops_short_of_the_hourly_limit_and_the_next_goes_on(hub, shelf, monkeypatch):
+    monkeypatch.setattr(post, "MOST_IN_A_RUN", 1)
+    hub.create("course/b")
+    Path("roster.csv").write_text("id,name,repository\ns1,,course/a\ns2,,course/b")
+    for name in "ab":
+        hub.push(f"course/{name}", {KERNEL: bytes(2 << 20)}, at(1))
+    collected(shelf)
+    intake.take_in(Path("submissions"), "b", Store.open(Path("reports")).shelf("b"))
+    assert ("in an hour" in command("post").output, len(hub.statuses)) == (True, 1)
+    command("post")
+    assert [status["repository"] for status in hub.statuses] == ["course/a", "course/b"]
 
 
 def test_what_github_shows_is_cut_to_its_limits_and_stays_one_command(config, monkeypatch):

@@ -64,6 +64,8 @@ def test_a_push_to_the_template_gets_feedback_and_then_a_grade_of_record(hub, tm
     for name in ("right", "wrong", "empty"):
         hub.create(f"course/{name}")
     files = {"week5/triton_kernel.py": sample("softmax/tutorial.py"), "week5/assignment.pdf": PDF}
+    files["week5/assignment.pdf:Zone.Identifier"] = "[ZoneTransfer]"
+    (hub.clone("course/right") / "triton_kernel.py").symlink_to("grading.yaml")
     right = hub.push("course/right", files, LATE, tree=template)
     # A student can edit all of their repository, and none of that may reach the graded run.
     files = {"week5/triton_kernel.py": WRONG, "grading.yaml": "", "autograder/__main__.py": "1 / 0"}
@@ -84,6 +86,7 @@ def test_a_push_to_the_template_gets_feedback_and_then_a_grade_of_record(hub, tm
 
     # The service has stopped now.
     run = pushed(hub, tmp_path, "course/right", right, path)
+    assert not (run.artifact("files") / "triton_kernel.py").exists()
     run.play("status")
     assert (run.play("grade").status, run.play("status").status) == (3, 0)
     assert [status["state"] for status in hub.statuses[1:]] == ["error", "error"]
@@ -110,7 +113,11 @@ def test_a_push_to_the_template_gets_feedback_and_then_a_grade_of_record(hub, tm
         (wrong, "failure"),
     ]
     assert json.loads(hub.show("course/right", "week5-grades:report.json"))["score"] == 48
+    assert record.stat().st_mode & 0o77 == 0
     assert "New pushes: 0." in run.play("collect").log
+    run.values["needs.collect.result"] = "failure"  # One student's fault stops no later job.
+    assert run.play("grade").status == 0
+    run.values["needs.grade.result"] = "failure"
     assert "Posted: 0." in run.play("post").log
     assert not list(tmp_path.rglob("hit"))
 

@@ -47,7 +47,9 @@ class Run:
         return self.folder / "artifacts" / name
 
     def play(self, name):
+        """A job that has not been played counts as cancelled."""
         workflow, job = load(self.file), Job()
+        assert self._would_start(workflow["jobs"][name]), f"GitHub would skip {name}."
         described, home = workflow["jobs"][name], Path(tempfile.mkdtemp(dir=self.folder))
         for folder in ("work", "temp"):
             (home / folder).mkdir()
@@ -62,7 +64,17 @@ class Run:
                 self._run(step | {"env": workflow.get("env", {}) | step.get("env", {})}, home, job)
         for key, value in described.get("outputs", {}).items():
             self.values[f"needs.{name}.outputs.{key}"] = self._filled(value)
+        self.values[f"needs.{name}.result"] = "failure" if job.status else "success"
         return job
+
+    def _would_start(self, job):
+        needs, condition = job.get("needs", []), job.get("if", "").strip("${} ")
+        needs = [needs] if isinstance(needs, str) else needs
+        terms = [*filter(None, condition.split(" && "))]
+        if not {"always()", "!cancelled()"} & {*terms}:
+            terms += [f"needs.{name}.result == 'success'" for name in needs]
+        tests = (re.fullmatch(r"(\S+) ([!=])= '(.*)'", t) for t in terms if not t.endswith("()"))
+        return all((self.values.get(t[1], "") == t[3]) == (t[2] == "=") for t in tests)
 
     def _filled(self, text):
         return re.sub(r"\$\{\{ (.*?) \}\}", lambda found: self.values.get(found[1], ""), str(text))
@@ -103,6 +115,8 @@ class Run:
                     copy = self.artifact(options["name"]) / found.relative_to(base)
                     copy.parent.mkdir(parents=True, exist_ok=True)
                     (shutil.copytree if found.is_dir() else shutil.copyfile)(found, copy)
+            uploaded = self.artifact(options["name"]).rglob("*")
+            assert not any(re.search(r'[":<>|*?\r\n]', file.name) for file in uploaded)
 
 
 def commands(log):

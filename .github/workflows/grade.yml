@@ -24,6 +24,8 @@ jobs:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           persist-credentials: false
+      # The upload would follow a link, and fail on a name such as WSL2's a.pdf:Zone.Identifier.
+      - run: find . -depth \( -type l -o -name $'*[":<>|*?\r\n]*' \) -exec rm -rf {} +
       - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         with:
           name: files

@@ -29,6 +29,7 @@ jobs:
       - run: |
           rm -rf "${RECORD:?}/grader"
           mkdir -p "$RECORD/grader"
+          chmod 700 "$RECORD" # It holds the solutions, and students' jobs may run on this machine.
           git archive HEAD | tar -x -C "$RECORD/grader"
           make -C "$RECORD/grader" setup VENV=../venv
 

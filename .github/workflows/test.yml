@@ -23,6 +23,8 @@ jobs:
       - run: make test
 
   gpu:
+    # It is set along with the staff's runner: see docs/github.md.
+    if: ${{ vars.RECORD_FOLDER != '' }}
     runs-on: [self-hosted, staff]
     timeout-minutes: 120
     steps:

@@ -51,7 +51,7 @@ def collect(
             try:
                 note = collector.collect(repository, student.folder) if repository else None
             except (GraderFault, Absent) as error:
-                note, failed = f"could not be fetched. {error}", failed + 1
+                note, failed = f"was not fetched in full. {error}", failed + 1
             if note or not repository:
                 say(
                     [f"{student.id}: {f'{repository} {note}' if note else 'no repository'}."],

@@ -12,6 +12,7 @@ from autograder.course.store import HandIn, Shelf
 from autograder.report import scoring
 from autograder.report.schema import OWN_OP, Report
 from autograder.submission import KERNEL_FILE
+from autograder.submission.files import PDF_FILE
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,8 @@ class Automatic:
     # Of every problem, and whether an operation of the student's own awaits staff.
     scores: tuple[float, ...]
     has_own_op: bool
+    # Nothing was attempted, or seems to have been.
+    is_blank: bool
     correctness: float
     speed: float
     is_provisional: bool
@@ -49,6 +52,13 @@ class Attempt:
     automatic: Automatic | None
     # Why the grader gave no grade, if it tried.
     fault: str
+
+    @property
+    def is_the_template(self) -> bool:
+        """Making a student's repository is its first push."""
+        is_first_push = self.number == 1 and self.hand_in.push is not None
+        is_blank = self.automatic is not None and self.automatic.is_blank
+        return is_first_push and is_blank and PDF_FILE not in self.hand_in.files
 
 
 def of_student(
@@ -88,6 +98,7 @@ def _automatic(folder: Path, stored: Report, config: Config, regrade_through: in
         problems=tuple(counted),
         scores=tuple(problem.score for problem in report.problems.values()),
         has_own_op=OWN_OP in report.problems and report.problems[OWN_OP].max_score > 0,
+        is_blank=not any(p.cases or p.diagnosis for p in report.problems.values()),
         correctness=max(round(report.score - speed, 2), 0),
         speed=speed,
         is_provisional=report.provisional,

@@ -53,7 +53,8 @@ class Gradebook:
         return [*self.config.rubric, *[marks.own_op_item(self.config)] * is_needed]
 
     def warnings(self) -> Iterator[str]:
-        absent = [g.student for g in self.grades if not g.attempts and not g.is_excused]
+        expected = (g for g in self.grades if not g.is_excused)
+        absent = [g.student for g in expected if all(a.is_the_template for a in g.attempts)]
         if absent:
             yield f"On the roster, with no submission: {listed(map(_named, absent))}."
         if strangers := [g.student.id for g in self.grades if not g.is_on_roster]:
@@ -95,7 +96,11 @@ def make(folder: Path, config: Config, sources: Sources) -> Gradebook:
     for number, (student, shelf) in enumerate(shelves.items()):
         its = stated.get(student.id, [])
         tried = attempts.of_student(student.id, shelf, config, rules, its) if shelf else []
-        grade = grades.decide(student, tried, marked.get(student.id, marks.Marks()), config, rules)
+        behind, given = (
+            shelf.standing().behind if shelf else "",
+            marked.get(student.id, marks.Marks()),
+        )
+        grade = grades.decide(student, tried, behind, given, config, rules)
         grade.is_on_roster = number < len(enrolled) or not enrolled
         if not grade.is_on_roster:
             grade.cautions["not on the roster"] = "No student on the roster has this repository."

@@ -45,9 +45,18 @@ class Grade:
 
 
 def decide(
-    student: Student, attempts: list[Attempt], marks: Marks, config: Config, policy: Policy
+    student: Student,
+    attempts: list[Attempt],
+    behind: str,
+    marks: Marks,
+    config: Config,
+    policy: Policy,
 ) -> Grade:
+    """`behind` is why a push may not have been fetched."""
     grade = Grade(student, attempts, marks, override=policy.overrides.get(student.id))
+    if behind:
+        notes = grade.cautions if grade.override else grade.holds
+        notes["not collected"] = f"There may be a newer push. {behind}."
     _choose(grade, config, policy)
     if grade.counted:
         _add_up(grade, grade.counted, config, policy)
@@ -74,8 +83,9 @@ def decide(
 
 
 def _choose(grade: Grade, config: Config, policy: Policy) -> None:
-    in_time = [a for a in grade.attempts if not policy.is_too_late(a.days_late)]
-    if late := [str(a.number) for a in grade.attempts if policy.is_too_late(a.days_late)]:
+    handed_in = [attempt for attempt in grade.attempts if not attempt.is_the_template]
+    in_time = [a for a in handed_in if not policy.is_too_late(a.days_late)]
+    if late := [str(a.number) for a in handed_in if policy.is_too_late(a.days_late)]:
         grade.cautions["too late"] = f"Hand-in {', '.join(late)} came too late to count."
     readable = [attempt for attempt in in_time if attempt.hand_in.kernel]
     if in_time and (refusal := in_time[-1].hand_in.refusal):

@@ -13,6 +13,8 @@ from autograder.submission.files import PDF_FILE, shown
 
 # Beside the students' folders and not in them, so that no student can write a time of their own.
 PUSHES, PUSH = ".pushes", "push.json"
+# It says why `collect` may have left a push behind.
+BEHIND = ".behind"
 
 
 class Push(BaseModel):
@@ -43,8 +45,13 @@ def take_in(folder: Path, name: str, shelf: Shelf) -> None:
             head = records.read(Push, record)
             if added := _add_if_new(record.parent, shelf, pushed[-1:], head):
                 known, pushed = [*known, added], [*pushed, added]
-    if head and head.commit != (standing := shelf.standing()).head:
-        shelf.set_standing(standing.model_copy(update={"head": head.commit}))
+    standing, behind = shelf.standing(), folder / PUSHES / name / BEHIND
+    news = {
+        "head": head.commit if head else standing.head,
+        "behind": behind.read_text(errors="replace") if behind.is_file() else "",
+    }
+    if (changed := standing.model_copy(update=news)) != standing:
+        shelf.set_standing(changed)
     if (folder / name).is_dir():  # Beside pushes, it may be a clone that has fallen behind.
         _add_if_new(folder / name, shelf, known if pushed else known[-1:], None)
 
@@ -77,7 +84,11 @@ def _add_if_new(place: Path, shelf: Shelf, known: list[HandIn], push: Push | Non
             pushed_at=when,
             notes=tuple(map(local, files.notes)),
         )
-    if any((each.files, each.refusal) == (hand_in.files, hand_in.refusal) for each in known):
+    same = (
+        each for each in known if (each.files, each.refusal) == (hand_in.files, hand_in.refusal)
+    )
+    # GitHub's record of a push can come after its commit was fetched without one.
+    if any(not (when and each.commit == commit and each.pushed_at is None) for each in same):
         return None
     state = state or pdf.describe(contents.get(PDF_FILE))
     hand_in = hand_in.model_copy(update={"pdf": state, "push": place.name if push else None})

@@ -25,7 +25,7 @@ from autograder.submission import KERNEL_FILE, Submission
 from autograder.submission.files import shown
 
 VERSION = 1
-MARKER, HAND_IN, SETTINGS = "batch.json", "hand-in.json", "grading.yaml"
+MARKER, HAND_IN, SETTINGS, STANDING = "batch.json", "hand-in.json", "grading.yaml", "standing.json"
 
 
 class HandIn(BaseModel):
@@ -55,6 +55,8 @@ class Standing(BaseModel):
     faults: dict[str, str] = {}
     # The commit of the newest push, which may have changed no hand-in file.
     head: str | None = None
+    # Why `collect` may not have fetched every push.
+    behind: str = ""
 
 
 class _Marker(BaseModel):
@@ -92,12 +94,12 @@ class Shelf:
         return _add(self.folder / "gradings", files)
 
     def standing(self) -> Standing:
-        file = self.folder / "standing.json"
+        file = self.folder / STANDING
         return read(Standing, file) if file.exists() else Standing()
 
     def set_standing(self, standing: Standing) -> None:
         text = standing.model_dump_json(indent=2).encode()
-        out_folder.write_together(self.folder, {"standing.json": text})
+        out_folder.save(self.folder / STANDING, [text])
 
 
 @dataclass(frozen=True)
@@ -144,7 +146,10 @@ class Store:
         return Shelf(self.folder / "students" / name)
 
     def shelves(self) -> list[Shelf]:
-        return [Shelf(f.parent) for f in sorted(self.folder.glob("students/*/hand-ins"))]
+        found = (
+            f for name in ("hand-ins", STANDING) for f in self.folder.glob(f"students/*/{name}")
+        )
+        return list(map(Shelf, sorted({f.parent for f in found})))
 
 
 def as_submission(folder: Path) -> Submission:

@@ -57,4 +57,8 @@ def by_hand_in(hand_ins: Mapping[int, HandIn], stated: list[Stated]) -> dict[int
         if number in times:
             raise row.refuse("an earlier row gives this hand-in a time too.")
         times[int(number)] = each.time
-    return {number: times.get(number, hand_in.pushed_at) for number, hand_in in hand_ins.items()}
+    pushed = {each.commit: each.pushed_at for each in hand_ins.values() if each.push}
+    return {
+        number: times.get(number, each.pushed_at or (pushed[each.commit] if each.push else None))
+        for number, each in hand_ins.items()
+    }

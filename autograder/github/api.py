@@ -43,8 +43,9 @@ class Api:
     def get(self, path: str) -> Any:
         return self._call("GET", path)[1]
 
-    def post(self, path: str, body: dict[str, str]) -> None:
-        self._call("POST", path, input=body)
+    def create(self, path: str, body: dict[str, str]) -> bool:
+        """False if GitHub only pointed elsewhere, as it does for a repository's old name."""
+        return "id" in (self._call("POST", path, input=body)[1] or {})
 
     def each(self, path: str, **parameters: str) -> Iterator[Any]:
         """A page is fetched only once it is needed."""

@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from autograder import out_folder
-from autograder.course.intake import PUSH, PUSHES, Push
+from autograder.course.intake import BEHIND, PUSH, PUSHES, Push
+from autograder.errors import GraderFault
 from autograder.github.api import Absent, Api
 from autograder.submission.files import KERNEL_FILE, KERNEL_MIB, OTHER_FILES, is_week5
 
@@ -27,38 +28,62 @@ class Collector:
         self.fetched = 0
 
     def collect(self, repository: str, name: str) -> str | None:
-        """Returns what staff should know. The oldest push comes first, so a stop leaves no gap."""
-        folder, base = self._out / PUSHES / name, f"/repos/{repository}"
+        """Returns what staff should know. Raises if a push may be left, and tells the gradebook."""
+        folder = self._out / PUSHES / name
+        try:
+            note = self._collect(f"/repos/{repository}", folder)
+        except (GraderFault, Absent) as error:
+            out_folder.save(folder / BEHIND, [str(error).encode()])
+            raise
+        (folder / BEHIND).unlink(missing_ok=True)
+        return note
+
+    def _collect(self, base: str, folder: Path) -> str | None:
+        """The oldest push comes first, so a stop leaves no gap."""
+        is_new = not any(folder.glob("[!.]*"))
         try:
             branch = self._api.get(base)["default_branch"]
         except Absent:
-            return "is missing, or the token cannot see it"
-        activity = self._api.each(f"{base}/activity", ref=f"refs/heads/{branch}")
-        # Deleting a branch leaves all zeros.
-        found = (_named(each) for each in activity if each["after"].strip("0"))
-        pushes = list(itertools.takewhile(lambda push: not (folder / push[0]).exists(), found))
-        note = None
-        if not pushes and not any(folder.glob("[!.]*")):
+            if is_new:
+                return "is missing, or the token cannot see it"
+            raise GraderFault("It has gone, or the token can no longer see it") from None
+        pushes, note = list(self._unfetched(base, branch, folder)), None
+        if is_new and not pushes:
             try:
                 commit = self._api.get(f"{base}/commits/HEAD")["sha"]
             except Absent:
                 return "is empty"
-            pushes = [(f"00000000T000000Z-{commit}", Push(commit=commit, pushed_at=None))]
+            pushes = [(f"00000000T000000Z-{commit}", Push(commit=commit, pushed_at=None), False)]
             note = "has no record of a push, so its time is unknown"
-        if len(pushes) > MOST_PUSHES:
-            note = f"has {len(pushes) - MOST_PUSHES} more pushes, which the next run will fetch"
-        for label, push in pushes[::-1][:MOST_PUSHES]:
+        for label, push, may_be_dropped in pushes[::-1][:MOST_PUSHES]:
             try:
-                self._fetch(base, push, folder / label)
+                top = self._entries(base, push.commit)
             except Absent:
-                note = f"no longer has commit {push.commit}, which a force push may have dropped"
+                if not may_be_dropped:
+                    raise
+                note = f"no longer has commit {push.commit}, which a force push dropped"
+                continue
+            self._fetch(base, top, push, folder / label)
+        if (left := len(pushes) - MOST_PUSHES) > 0:
+            raise GraderFault(f"It has {left} more pushes, which the next run will fetch")
         return note
 
-    def _fetch(self, base: str, push: Push, place: Path) -> None:
+    def _unfetched(self, base: str, branch: str, folder: Path) -> Iterator[tuple[str, Push, bool]]:
+        """Newest first, each with whether the branch's history has been rewritten since."""
+        is_rewritten = False
+        for activity in self._api.each(f"{base}/activity", ref=f"refs/heads/{branch}"):
+            label, push = _named(activity)
+            if (folder / label).exists():
+                return
+            if activity["activity_type"] != "branch_deletion":
+                yield label, push, is_rewritten
+            is_rewritten |= activity["activity_type"] in ("force_push", "branch_deletion")
+
+    def _fetch(self, base: str, top: list[Any], push: Push, place: Path) -> None:
         place.parent.mkdir(parents=True, exist_ok=True)
         draft = Path(tempfile.mkdtemp(prefix=out_folder.UNFINISHED, dir=place.parent))
         try:
-            for path, entry in itertools.islice(self._files(base, push.commit), MOST_FILES):
+            for path, entry in itertools.islice(self._files(base, top), MOST_FILES):
                 (draft / path).parent.mkdir(exist_ok=True)
                 self._save(base, entry, draft / path)
             out_folder.write_together(draft, {PUSH: push.model_dump_json().encode()})
@@ -68,23 +93,22 @@ class Collector:
         finally:
             shutil.rmtree(draft, ignore_errors=True)
 
-    def _files(self, base: str, commit: str) -> Iterator[tuple[str, Any]]:
-        """Only names that the grader knows are ever used as paths."""
+    def _entries(self, base: str, tree: str) -> list[Any]:
+        listed = self._api.get(f"{base}/git/trees/{tree}")["tree"]
+        return [each for each in listed if each["path"].isascii() and "/" not in each["path"]]
 
-        def entries(tree: str) -> list[Any]:
-            listed = self._api.get(f"{base}/git/trees/{tree}")["tree"]
-            return [each for each in listed if each["path"].isascii() and "/" not in each["path"]]
+    def _files(self, base: str, top: list[Any]) -> Iterator[tuple[str, Any]]:
+        """Only names that the grader knows are ever used as paths."""
 
         def is_handed_in(entry: Any) -> bool:
             return bool(entry["type"] == "blob" and entry["path"].lower() in LIMITS_MIB)
 
-        top = entries(commit)
         weeks = [each for each in top if is_week5(Path(each["path"]))]
         for week in sorted(weeks, key=lambda each: each["path"] != "week5")[:MOST_FOLDERS]:
             if week["mode"] == LINK_MODE:
                 yield week["path"], week
             elif week["type"] == "tree":
-                inside = filter(is_handed_in, entries(week["sha"]))
+                inside = filter(is_handed_in, self._entries(base, week["sha"]))
                 yield from ((f"{week['path']}/{each['path']}", each) for each in inside)
         yield from ((each["path"], each) for each in top if is_handed_in(each))
 

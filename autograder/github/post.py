@@ -60,7 +60,10 @@ def post(api: Api, repository: str, shelf: Shelf, config: Config) -> bool:
     home = f"{api.server}/{repository}"
     _push(api, f"{home}.git", files)
     body = status.body(CONTEXT, f"{home}/blob/{BRANCH}/{out_folder.MARKDOWN}")
-    api.post(f"/repos/{repository}/statuses/{commit}", body)
+    if not api.create(f"/repos/{repository}/statuses/{commit}", body):
+        renamed = api.get(f"/repos/{repository}")["full_name"]
+        if not api.create(f"/repos/{renamed}/statuses/{commit}", body):
+            raise GraderFault("GitHub did not set the status.")
     out_folder.save(record, [digest.encode()])
     return True
 
