@@ -115,7 +115,9 @@ def _stop_before_llvm() -> None:
             raise _Sized(
                 shared=size("ttg.shared") or 0,
                 tmem_size=size("ttg.tensor_memory_size"),
-                global_scratch_size=size("ttg.global_scratch_memory_size"),
+                # Triton 3.8 sizes it later, and only whether there is any matters here.
+                global_scratch_size=size("ttg.global_scratch_memory_size")
+                or str(module).count("global_scratch_alloc"),
                 num_warps=size("ttg.total-num-warps") or metadata["num_warps"],
             )
 
