@@ -3,8 +3,10 @@ import re
 import pytest
 from classroom import finish
 from places import ROOT, SAMPLES, failures
+from rich.console import Console
 
 from autograder.cli.lessons import exercise_config
+from autograder.report import terminal
 
 LESSONS = sorted(ROOT.glob("starter/*/lesson.py"))
 SOLUTIONS = sorted(SAMPLES.glob("exercises/*.py"))
@@ -77,3 +79,16 @@ def test_each_exercise_catches_the_mistake_that_it_is_about(check, lesson, right
 def test_the_command_passes_a_solution_and_refuses_another_file():
     assert "passed" in finish("exercise", SOLUTIONS[0], "--device", "cpu")
     assert "is no exercise" in finish("exercise", LESSONS[0], status=2)
+
+
+def test_the_command_to_see_a_failure_again_can_be_pasted(check, monkeypatch, tmp_path):
+    solution = (SAMPLES / "exercises/4_tiles.py").read_text()
+    report, _ = check(solution.replace("tl.store(", "tl.atomic_add("))
+    (script := tmp_path / "env/bin/autograder").parent.mkdir(parents=True)
+    script.touch(0o755)
+    monkeypatch.setattr("sys.executable", str(script.with_name("python")))
+    monkeypatch.chdir(tmp_path)
+    for path, typed in [(tmp_path, "env/bin/autograder"), (script.parent, "autograder")]:
+        monkeypatch.setenv("PATH", str(path))
+        terminal.show(report, console := Console(record=True))
+        assert f"Again: {typed} exercise " in console.export_text()

@@ -1,6 +1,7 @@
 """`autograder pdf`."""
 
 import io
+import re
 
 import pypdf
 import pytest
@@ -38,6 +39,18 @@ def test_an_analysis_needs_no_heading(week5):
     assert "Just this." in build(week5)[1]
 
 
+def test_a_row_keeps_its_code_whole_and_inside_its_cell(week5):
+    long = "wmma::fragment<wmma::accumulator,FRAGMENT,FRAGMENT,STEP,float>_" * 3
+    table = f"a | b | c\n-|-|-\n| `m || n` | `p \\| q` | kept |\n| `{long}` | x | y |\n1|2|3|lost"
+    (week5 / "analysis.md").write_text(table)
+    output, text, _ = build(week5)
+    assert "m || n p | q kept" in text
+    assert re.findall(r"Line \d", output) == ["Line 5"]
+    lines = pypdf.PdfReader(week5 / "assignment.pdf").pages[0].extract_text().splitlines()
+    assert long in "".join(text.split())
+    assert max(map(len, lines)) < 90
+
+
 def test_answers_and_results_go_in_as_text_and_old_results_are_warned_of(week5):
     kernel = week5 / "triton_kernel.py"
     kernel.write_bytes(sample("gemm/tutorial.py").replace("\n", "\r\n").encode())
@@ -54,10 +67,15 @@ def test_answers_and_results_go_in_as_text_and_old_results_are_warned_of(week5):
     assert "int three;" in text
     assert text.index("Benchmark") < text.index(FULL.environment.device) < text.index("effort")
     assert pictures == 3
+    assert ("hopper/gemm_wgmma.cu" in text.replace("/ ", "/"), "an earlier" in text) == (
+        True,
+        False,
+    )
     kernel.write_text("# A new idea.")
     (week5 / "a plot.png").unlink()
-    output, *_ = build(week5)
+    output, text, _ = build(week5)
     assert "The results are older than" in output
+    assert "of an earlier triton_kernel.py" in text
     assert "The picture a plot.png is left out" in output
 
 

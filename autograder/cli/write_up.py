@@ -22,8 +22,9 @@ from autograder.writeup import analysis, comparison, document, own_cuda, plots
 PathArgument = Annotated[Path, typer.Argument(help="A repository, its week5 folder, or the file.")]
 NO_GPU = (
     "bench needs a GPU, and there is none here. Push your work, download its report.json, and run "
-    "`autograder bench --from report.json`."
+    "`make bench FROM=report.json`, which is short for `autograder bench --from report.json`."
 )
+AGAIN = "Run `make bench`. With no GPU, push, and give it that push's report with FROM=."
 TIMES = "bench-report.json"
 
 
@@ -44,7 +45,7 @@ def bench(
         extras.load("matplotlib", "pdf")
         handed_in = submission.read(path, opens_pdf=False)
         out = out or _results(handed_in)
-        report = _stored(stored, only) if stored else _measure(handed_in, only, config)
+        report = _stored(stored.expanduser(), only) if stored else _measure(handed_in, only, config)
         comparisons, machine = comparison.compare(report, handed_in), comparison.machine(report)
         files = {TIMES: report.model_dump_json(indent=2).encode()}
         text = [markdown.text(machine)]
@@ -68,8 +69,8 @@ def bench(
         say(["Nothing was timed. `python week5/correctness_check.py` says more."], "bold")
         raise typer.Exit(1)
     if not comparison.is_current(report, handed_in):
-        say([f"{handed_in.path} has changed since these times were taken."], "yellow")
-    say([f"The table and plots are in {out}. `autograder pdf` puts them in your PDF."], "bold")
+        say([f"{handed_in.path} has changed since these times were taken. {AGAIN}"], "yellow")
+    say([f"The table and plots are in {out}. `make pdf` puts them in your PDF."], "bold")
 
 
 def pdf(
@@ -102,13 +103,11 @@ def pdf(
             comparisons, machine = comparison.compare(report, handed_in), comparison.machine(report)
             own = folder / own_cuda.FILE
             if not comparison.is_current(report, handed_in):
-                written.warnings.append(
-                    f"The results are older than {handed_in.path}. Run bench again."
-                )
+                written.warnings.append(f"The results are older than {handed_in.path}. {AGAIN}")
             elif own.exists() and own.stat().st_mtime > times.stat().st_mtime:
-                written.warnings.append(f"The results are older than {own}. Run bench again.")
+                written.warnings.append(f"The results are older than {own}. {AGAIN}")
         else:
-            written.warnings.append("There are no results yet. Run `autograder bench`.")
+            written.warnings.append(f"There are no results yet. {AGAIN}")
         out_folder.save(target, [document.build(written, comparisons, machine)])
     say(written.warnings, "yellow")
     say([f"Wrote {target}."], "bold")

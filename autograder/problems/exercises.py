@@ -66,7 +66,7 @@ def _rows(sizes: Sizes) -> Iterator[Case]:
 def _tiles(sizes: Sizes) -> Iterator[Case]:
     plain, ragged = EXERCISES["exercise_transpose"].plain, (sizes.odd(71, 89), sizes.odd(131, 159))
     yield Case("basic", "square", FP32, (128, 128), plain)
-    yield Case("shapes", "oblong", FP16, (64, 192), plain, "How long is a row of the result?")
+    yield Case("shapes", "oblong", FP16, (64, 128), plain, "How long is a row of the result?")
     yield Case("shapes", "ragged", FP32, ragged, plain, RAGGED)
     yield Case("strides", "transposed", FP32, ragged, laid_out(plain, x=transposed), STRIDES)
     yield Case("strides", "sliced", BF16, ragged, laid_out(plain, x=sliced), STRIDES)

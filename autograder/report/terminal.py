@@ -1,7 +1,11 @@
 """The report in a terminal: a short table, then the most useful failure first."""
 
 import re
+import shlex
+import shutil
+import sys
 from collections.abc import Iterable
+from pathlib import Path
 
 from rich.console import Console
 from rich.table import Table
@@ -69,7 +73,7 @@ def _show_failure(failure: wording.Failure, console: Console) -> None:
         *(plain(line, "dim") for line in [*printed, failure.others]),
     ]
     _indented(lines, console)
-    console.print(plain(f"  Again: {failure.again}", "dim"), soft_wrap=True)
+    console.print(plain(f"  Again: {_as_typed_here(failure.again)}", "dim"), soft_wrap=True)
 
 
 def _indented(lines: Iterable[Text], console: Console) -> None:
@@ -77,3 +81,12 @@ def _indented(lines: Iterable[Text], console: Console) -> None:
         for piece in line.wrap(console, max(console.width - 2, 20)):
             piece.rstrip()
             console.print(Text("  ") + piece)
+
+
+def _as_typed_here(command: str) -> str:
+    """`make` never puts its environment on the PATH."""
+    script = Path(sys.executable).with_name("autograder")
+    if not command.startswith("autograder ") or shutil.which(script.name) or not script.exists():
+        return command
+    near = script.relative_to(Path.cwd()) if script.is_relative_to(Path.cwd()) else script
+    return shlex.quote(str(near)) + command.removeprefix(script.name)

@@ -17,6 +17,8 @@ from autograder.submission.files import take
 FILE, MOST_MIB, MOST_IMAGE_MIB = "analysis.md", 1, 10
 IMAGES = (".png", ".jpg", ".jpeg", ".gif", ".svg")
 COMMENT = re.compile(r"<!--.*?-->", re.DOTALL)
+CODE, BAR = re.compile(r"(`+).+?\1"), re.compile(r"(?<!\\)\|")
+PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 Node = dict[str, Any]
 
 
@@ -83,11 +85,31 @@ def read(file: Path) -> Analysis:
     except UnicodeDecodeError as error:
         line = data[: error.start].count(b"\n") + 1
         raise UsageError(f"{file}, line {line}, is not UTF-8. Save the file as UTF-8.") from error
-    tokens = MarkdownIt("commonmark").enable(["table", "strikethrough"]).parse(text)
     analysis = Analysis(file.parent)
+    tokens = PARSER.parse(_with_whole_rows(text, analysis.warnings))
     analysis.blocks = [analysis.node(child) for child in SyntaxTreeNode(tokens).children]
     analysis.warnings += [f"Not answered yet: {title}" for title in _unanswered(analysis.blocks)]
     return analysis
+
+
+def _with_whole_rows(text: str, warnings: list[str]) -> str:
+    """Markdown ends a cell at a bar even in code, such as `a || b`, and drops the extra cells."""
+
+    def cells(row: str) -> int:
+        return len(BAR.split(row.strip().removeprefix("|").removesuffix("|")))
+
+    lines = re.split(r"\r\n?|\n", text)
+    tables = (token.map for token in PARSER.parse(text) if token.type == "table_open")
+    for header, end in filter(None, tables):
+        for number in range(header + 2, end):
+            if cells(lines[number]) > cells(lines[header]):
+                lines[number] = CODE.sub(lambda code: BAR.sub(r"\\|", code[0]), lines[number])
+            if cells(lines[number]) > cells(lines[header]):
+                warnings.append(
+                    f"Line {number + 1} has more cells than its table, so its end is left out. "
+                    "Write a bar in a cell as \\|."
+                )
+    return "\n".join(lines)
 
 
 def _unanswered(blocks: list[Node]) -> Iterator[str]:

@@ -49,11 +49,15 @@
   if kind == "table" {
     let rows = node.children.map(part => part.children).flatten()
     let cells = rows.map(row => row.children.map(render))
-    return ruled(cells, columns: cells.first().len(), starts: range(rows.len()))
+    return {
+      // An empty box lets a long line of code break, and adds no character to it.
+      show raw: it => { show regex("::|[(<\\[,._]"): mark => mark + box(); it }
+      ruled(cells, columns: cells.first().len(), starts: range(rows.len()))
+    }
   }
   let parts = node.children.map(render)
   let inner = [#parts.join()]
-  if kind == "text" { node.text }
+  if kind == "text" { if node.text != "" { node.text } }
   else if kind == "code_inline" { raw(node.text) }
   else if kind == "code" { raw(node.text, block: true, lang: if node.language == "cuda" { "cpp" } else { node.language }) }
   else if kind == "heading" { heading(level: node.level, inner) }

@@ -124,6 +124,12 @@ def _comparison(
         counts[f"your CUDA: all of {own_cuda.FILE}"] = count
     elif "cuda" in timed:
         notes.append("The CUDA kernel is the course's, from reference_cuda/.")
+        files = lines.course_cuda_files(name, architecture)
+        if special := sorted(f.name for f in files if f.match("hopper/*.cu")):
+            notes.append(
+                f"Wherever it suits the input, this GPU runs hopper/{' or '.join(special)} in "
+                "place of the portable kernel."
+            )
         title = "CUDA: the course's kernels for this GPU, with their headers and wrapper"
         counts[title] = lines.of_course_cuda(name, architecture)
     else:
@@ -140,6 +146,8 @@ def _comparison(
         notes.append(
             f"The kernel is right on these inputs, but fails cases in: {', '.join(failed)}."
         )
+    if not is_current(report, handed_in):
+        notes.append(f"These times are of an earlier {handed_in.path.name}.")
     code = [["code", "lines"], *([title, f"{n or 'unknown'}"] for title, n in counts.items())]
     return Comparison(name, problem.title or name, points, bool(problem.sweep), code, notes)
 

@@ -27,21 +27,27 @@ def of_triton(source: bytes, function: str) -> int | None:
     return _python_lines(source, used) if used else None
 
 
-def of_course_cuda(problem: str, architecture: str | None) -> int | None:
-    """The kernels that this GPU may run, their headers, and the Python that chooses among them."""
+def course_cuda_files(problem: str, architecture: str | None) -> list[Path]:
+    """The kernels that this GPU may run, and their headers."""
     wrapper = REFERENCES / f"{problem}.py"
-    if not wrapper.exists():
-        return None
     folders = ["portable", "hopper"] if architecture == "sm_90" else ["portable"]
-    named = set(re.findall(r'"(\w+)"', wrapper.read_text()))
+    named = set(re.findall(r'"(\w+)"', wrapper.read_text() if wrapper.exists() else ""))
     texts = {f: f.read_text() for folder in folders for f in (REFERENCES / folder).glob("*.cu*")}
     files = [f for f, text in texts.items() if named & set(re.findall(r'"C" \w+ (\w+)', text))]
     for file in files:  # It grows as headers are found.
         for header in re.findall(r'#include "(.+)"', texts[file]):
             files += [f for f in texts if f.name == Path(header).name and f not in files]
-    source = wrapper.read_bytes()
+    return files
+
+
+def of_course_cuda(problem: str, architecture: str | None) -> int | None:
+    """Those files, and the Python that chooses among them."""
+    wrapper = REFERENCES / f"{problem}.py"
+    if not wrapper.exists():
+        return None
+    source, files = wrapper.read_bytes(), course_cuda_files(problem, architecture)
     code = [s for s in ast.parse(source).body if not isinstance(s, ast.Import | ast.ImportFrom)]
-    return _python_lines(source, code) + sum(of_cuda(texts[file]) for file in files)
+    return _python_lines(source, code) + sum(of_cuda(file.read_text()) for file in files)
 
 
 def of_cuda(text: str) -> int:
