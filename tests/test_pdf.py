@@ -39,6 +39,14 @@ def test_an_analysis_needs_no_heading(week5):
     assert "Just this." in build(week5)[1]
 
 
+@pytest.mark.parametrize(
+    ("text", "says"), [("\n", "is empty"), ("# A\nYes.\n##\u00a0B\nTODO", "Not answered yet: B")]
+)
+def test_an_empty_file_and_a_heading_with_a_no_break_space_hide_no_gap(week5, text, says):
+    (week5 / "analysis.md").write_text(text)
+    assert says in build(week5)[0]
+
+
 def test_a_row_keeps_its_code_whole_and_inside_its_cell(week5):
     long = "wmma::fragment<wmma::accumulator,FRAGMENT,FRAGMENT,STEP,float>_" * 3
     table = f"a | b | c\n-|-|-\n| `m || n` | `p \\| q` | kept |\n| `{long}` | x | y |\n1|2|3|lost"

@@ -18,6 +18,8 @@ FILE, MOST_MIB, MOST_IMAGE_MIB = "analysis.md", 1, 10
 IMAGES = (".png", ".jpg", ".jpeg", ".gif", ".svg")
 COMMENT = re.compile(r"<!--.*?-->", re.DOTALL)
 CODE, BAR = re.compile(r"(`+).+?\1"), re.compile(r"(?<!\\)\|")
+# A Mac types this space while the Option key, which some layouts need for #, is still down.
+UNBROKEN_HEADING = re.compile(r"^(#{1,6})\N{NO-BREAK SPACE}", re.MULTILINE)
 PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 Node = dict[str, Any]
 
@@ -86,9 +88,12 @@ def read(file: Path) -> Analysis:
         line = data[: error.start].count(b"\n") + 1
         raise UsageError(f"{file}, line {line}, is not UTF-8. Save the file as UTF-8.") from error
     analysis = Analysis(file.parent)
+    text = UNBROKEN_HEADING.sub(r"\1 ", text)
     tokens = PARSER.parse(_with_whole_rows(text, analysis.warnings))
     analysis.blocks = [analysis.node(child) for child in SyntaxTreeNode(tokens).children]
     analysis.warnings += [f"Not answered yet: {title}" for title in _unanswered(analysis.blocks)]
+    if not analysis.blocks:
+        analysis.warnings.append(f"{file.name} is empty, so the PDF has no answers.")
     return analysis
 
 
