@@ -32,11 +32,11 @@ problems:
     groups: { basic: 12, shapes: 12, values: 10, repeat: 2, wide: 6, strides: 6, large: 2 }
     speed:
       points: 20
-      full_marks_at: 0.90
+      full_marks_at: 0.85
       shapes: # rows, width
-        - { shape: [262144, 1024], dtype: float16 }
-        - { shape: [65536, 4096], dtype: bfloat16 }
-        - { shape: [16384, 8192], dtype: float32 }
+        - { shape: [1638400, 80], dtype: float16 } # narrow rows
+        - { shape: [4096, 32768], dtype: bfloat16 } # rows wider than the starter's block
+        - { shape: [26624, 5000], dtype: float16 } # a width that is no multiple of 16
 
   gemm:
     groups: { basic: 12, shapes: 12, deep: 5, precision: 9, repeat: 2, strides: 8, large: 2 }
@@ -44,9 +44,9 @@ problems:
       points: 20
       full_marks_at: 0.80
       shapes: # M, N, K
-        - { shape: [4096, 4096, 4096], dtype: float16 }
-        - { shape: [8192, 4096, 4096], dtype: bfloat16 }
-        - { shape: [2048, 8192, 8192], dtype: float16 }
+        - { shape: [4096, 4096, 4096], dtype: float16 } # large tiles
+        - { shape: [128, 8192, 32768], dtype: bfloat16 } # a skinny product
+        - { shape: [4096, 4096, 4104], dtype: float16 } # a depth that is no multiple of 16
 
   custom_op:
     groups:
@@ -55,9 +55,9 @@ problems:
       points: 20
       full_marks_at: 0.85
       shapes: # rows, width; timed forward plus backward
-        - { shape: [32768, 4096], dtype: bfloat16 }
-        - { shape: [65536, 2048], dtype: float16 }
-        - { shape: [16384, 4096], dtype: float32 }
+        - { shape: [524288, 80], dtype: float16 } # narrow rows
+        - { shape: [16384, 3000], dtype: bfloat16 } # a width that is no multiple of 16
+        - { shape: [1024, 16384], dtype: bfloat16 } # few wide rows
 
 # Marked by staff, from assignment.pdf.
 rubric:

@@ -15,13 +15,21 @@
 # slow:      with no GPU, only `make test-full` grades it.
 # cpu, cuda: keys that replace these on that device.
 
-softmax/tutorial.py: &tuned
+softmax/tuned.py: &tuned
   verdicts: { "*": passed }
   remarks: {}
-gemm/tutorial.py: *tuned
-custom_op/tutorial.py: *tuned
-softmax/autotuned.py: &right
+gemm/tuned.py: *tuned
+custom_op/tuned.py: *tuned
+softmax/tutorial.py: &right
   verdicts: { "*": passed }
+gemm/tutorial.py: *right
+custom_op/tutorial.py: *right
+softmax/first.py: &first
+  slow: true
+  verdicts: { "*": passed }
+gemm/first.py: *first
+custom_op/first.py: *first
+softmax/autotuned.py: *right
 softmax/persistent.py: *right
 softmax/split_rows.py: *right
 softmax/three_passes.py: *right

@@ -63,7 +63,7 @@ def explain(
             contextlib.closing(checker),
             progress.shown(lambda *_: "Checking ...", with_time_left=False) as on_progress,
         ):
-            chosen.load()
+            chosen.grader.prepare()
             from autograder.grading.plainest import plainest_failure
 
             source = handed_in.source

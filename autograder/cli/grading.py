@@ -167,7 +167,7 @@ def _check(
     chosen = CaseOptions(checker, seed, collected, stops_at_failure)
     with contextlib.closing(checker):
         if case_id is not None or watches:
-            chosen.load()
+            chosen.grader.prepare()
         student_check = StudentCheck(chosen, scope, case_id)
         return student_check.watch(handed_in) if watches else student_check.run(handed_in)
 

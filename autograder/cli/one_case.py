@@ -1,7 +1,6 @@
 """`--case` and `--pdb`: run one case, show all that it prints, and stop in it."""
 
 import contextlib
-import gc
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
@@ -31,15 +30,6 @@ class CaseOptions:
     seed: int
     own_cases: OwnCases = list
     stops_at_failure: bool = False
-
-    def load(self) -> None:
-        """Imports PyTorch with the garbage collector out of the way, which is quicker."""
-        gc.disable()
-        try:
-            self.grader.prepare()
-            gc.freeze()
-        finally:
-            gc.enable()
 
     @contextlib.contextmanager
     def session(self, handed_in: Submission, scope: Scope) -> Iterator["CaseSession"]:

@@ -14,6 +14,9 @@ from autograder.wire.evidence import Evidence, Launch
 MINOR_SHARE = 0.2
 HARMLESS_EXCESS = 1.3
 NEARLY_FULL = 0.75
+# One warp can load this much with a single instruction.
+SMALL_LOAD_BYTES = 512
+TUNING = "Tune the block sizes, num_warps and num_stages for this shape."
 
 
 def code_not_read(compiled: Evidence, why_it_stopped: str) -> Iterator[Remark]:
@@ -30,7 +33,12 @@ def code_not_read(compiled: Evidence, why_it_stopped: str) -> Iterator[Remark]:
 
 
 def from_code(
-    problem: Problem, compiled: Evidence, counted: Evidence, gpu: GpuSpec, was_tuned_here: bool
+    problem: Problem,
+    shape: Shape,
+    compiled: Evidence,
+    counted: Evidence,
+    gpu: GpuSpec,
+    was_tuned_here: bool,
 ) -> Iterator[Remark]:
     minor = {each.kernel for each in counted.launches} - {each.kernel for each in _main(counted)}
     kernels = [(each, each.code) for each in compiled.launches if each.code]
@@ -57,6 +65,12 @@ def from_code(
                 "needs 16 bytes of the block, and offsets that the compiler can prove to be "
                 "adjacent and aligned."
             )
+            widths = [size[-1] for size in problem.input_shapes(shape).values() if size]
+            if ragged := [width for width in widths if width % 16 == 8]:
+                message += (
+                    f" Rows of {ragged[0]:,} are aligned, but Triton notices only multiples of 16. "
+                    "Lesson 5 shows how to tell it."
+                )
             yield _advice("narrow_loads", launch, message, code.narrow_line)
 
 
@@ -76,6 +90,13 @@ def from_counts(
         else:
             message = f"loads {excess:.1f} times the bytes that it needs to."
         yield _advice("repeated_loads", heaviest, f"{message} {problem.loads_hint}")
+    lightest = [min(_main(run), key=lambda each: each.largest_load or math.inf) for run in runs]
+    if 0 < (most := max(launch.largest_load or 0 for launch in lightest)) <= SMALL_LOAD_BYTES:
+        message = (
+            f"loads at most {most} bytes at a time, which is too little to keep memory busy. Use "
+            "larger blocks, with several rows in each if the rows are narrow."
+        )
+        yield _advice("small_blocks", lightest[0], message)
     smallest = [min(_main(run), key=lambda each: math.prod(each.grid)) for run in runs]
     programs = max(math.prod(launch.grid) for launch in smallest)
     if 0 < programs < NEARLY_FULL * gpu.multi_processor_count:
@@ -84,6 +105,15 @@ def from_counts(
             "A program runs on one SM, so the rest are idle."
         )
         yield _advice("too_few_programs", smallest[0], message, smallest[0].line)
+
+
+def below_full_marks(
+    problem: Problem, shape: Shape, ratio: float, wanted: float
+) -> Iterator[Remark]:
+    if ratio < wanted:
+        technique = (problem.technique and problem.technique(shape)) or TUNING
+        message = f"the ratio is {ratio:.2f}, and full marks need {wanted:.2f}. {technique}"
+        yield Remark("advice", "technique", f"{message} See lesson 5.")
 
 
 def _loaded(run: Evidence) -> int:

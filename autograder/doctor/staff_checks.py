@@ -15,7 +15,9 @@ from autograder.settings.problem_folders import REFERENCE_FILES
 from autograder.system.checkout import CHECKOUT, PROBLEMS
 
 SAMPLES = CHECKOUT / "samples"
-TUNED, UNTUNED = "tutorial.py", "textbook.py"
+TUNED, UNTUNED = "tuned", "untuned"
+# A problem's sample of each kind is the first of these files that it has.
+FILES = {TUNED: ("tuned.py", "tutorial.py"), UNTUNED: ("first.py", "textbook.py")}
 # The first grading builds the CUDA references, and any grading may wait for the GPU.
 GRADING_SECONDS = 1800
 NEEDS_GRADING = skipped("Not rehearsed: no sample could be graded.")
@@ -30,12 +32,13 @@ def checks(config: Config) -> dict[str, Callable[[ExaminedMachine], Result]]:
     for problem in config.problems:
         if reference := config.folders.find(problem, REFERENCE_FILES["triton"]):
             found[f"reference {problem}"] = partial(_grade_sample, problem, TUNED, reference.path)
-        elif any(SAMPLES.glob(f"*/{TUNED}")) and not (SAMPLES / problem).is_dir():
+        elif any(SAMPLES.glob(f"*/{FILES[TUNED][0]}")) and not (SAMPLES / problem).is_dir():
             found[f"reference {problem}"] = lambda _: NO_REFERENCE
         else:
-            for kind, sample in (("tuned", TUNED), ("untuned", UNTUNED)):
-                path = SAMPLES / problem / sample
-                found[f"{kind} {problem}"] = partial(_grade_sample, problem, sample, path)
+            for kind, names in FILES.items():
+                paths = [SAMPLES / problem / name for name in names]
+                path = next(filter(Path.is_file, paths), paths[0])
+                found[f"{kind} {problem}"] = partial(_grade_sample, problem, kind, path)
         found[f"zeros {problem}"] = partial(problem_checks.zeros, problem)
         found[f"stub {problem}"] = partial(problem_checks.stub, problem)
     return {**found, "isolation": _isolation, "what fits": _fit, "timing noise": _noise}

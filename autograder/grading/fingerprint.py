@@ -4,11 +4,13 @@ The files are read and never imported, because a gradebook is made on machines w
 """
 
 import ast
+import contextlib
 import functools
 import hashlib
 import json
 import os
 import re
+import sys
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -17,6 +19,7 @@ from typing import Any
 from autograder.report.schema import Fingerprint, PartHashes
 from autograder.settings.config import Config
 from autograder.settings.problem_folders import IN_THE_PACKAGE
+from autograder.system import cache
 
 ROOT = Path(__file__).parents[2]
 PROBLEMS, REFERENCES = "autograder/problems/", ("reference_cuda/", "reference_triton/")
@@ -97,7 +100,17 @@ def grader_hash() -> str:
 
 @functools.cache
 def code_hashes() -> CodeHashes:
-    return hash_sources(read_sources(ROOT))
+    """Parsing the files takes half a second, so the result is kept under a hash of their bytes."""
+    sources = read_sources(ROOT)
+    digests = {path: hashlib.sha256(content).hexdigest() for path, content in sources.items()}
+    stored = cache.folder("fingerprints") / f"{_hash([sys.version, digests])}.json"
+    with contextlib.suppress(OSError, ValueError, TypeError):
+        return CodeHashes(**json.loads(stored.read_bytes()))
+    hashes = hash_sources(sources)
+    with contextlib.suppress(OSError):
+        stored.parent.mkdir(parents=True, exist_ok=True)
+        stored.write_text(json.dumps(vars(hashes)))
+    return hashes
 
 
 def read_sources(root: Path) -> dict[str, bytes]:

@@ -6,8 +6,10 @@ first, and some modules need Linux, so the system is checked first.
 
 import contextlib
 import functools
+import gc
 import importlib.util
 import secrets
+import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -61,9 +63,10 @@ class Grader:
         """Raises if nothing could be graded. Returns the GPU that will be used, if any."""
         self._started()
         self._isolation = self._isolation or _isolation(self.confine)
-        from autograder.judge.plan import check_problems
-        from autograder.system import compute_mode
-        from autograder.system.cuda_gpu import find_gpu
+        with _importing_pytorch():
+            from autograder.judge.plan import check_problems
+            from autograder.system import compute_mode
+            from autograder.system.cuda_gpu import find_gpu
 
         check_problems(self.config_path, self.config)
         gpu = find_gpu(self.device)
@@ -132,6 +135,19 @@ class Grader:
                 if mode != Mode.GPU or may_have_gpu(self.device):
                     self._servers.get(mode)
         return self._servers
+
+
+@contextlib.contextmanager
+def _importing_pytorch() -> Iterator[None]:
+    """Its objects are never garbage, and each search through them takes a third of a second."""
+    is_first = "torch" not in sys.modules
+    gc.disable()
+    try:
+        yield
+    finally:
+        if is_first:
+            gc.freeze()
+        gc.enable()
 
 
 def new_seed() -> int:

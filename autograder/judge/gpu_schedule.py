@@ -14,7 +14,7 @@ from autograder.judge.correctness.checker import CaseCheck, CaseChecker
 from autograder.judge.plan import ProblemPlan
 from autograder.judge.queued_checks import PlannedCase, QueuedChecks
 from autograder.judge.timing import sweep
-from autograder.judge.timing.comparison import TimingJob
+from autograder.judge.timing.contenders import TimingJob
 from autograder.judge.timing.timer import Measurement, Timer
 from autograder.judge.workers.worker import Worker, WorkerSetup
 from autograder.judge.workers.worker_set import close_all
@@ -57,7 +57,9 @@ class GpuSchedule:
             self._on("starting_gpu_workers"),
             ThreadPoolExecutor(len(workers)) as threads,
         ):
-            list(threads.map(Worker.start, workers))
+            starting = threads.map(Worker.start, workers)
+            self._load_the_oracles()
+            list(starting)
 
     @contextlib.contextmanager
     def running(self, cases: Sequence[PlannedCase]) -> Iterator[None]:
@@ -110,6 +112,14 @@ class GpuSchedule:
         if not has_failed:
             self.gpu.release_memory()
         self.gpu.lock.release()
+
+    def _load_the_oracles(self) -> None:
+        """PyTorch loads each of its kernels at first use, which would hold up the first cases."""
+        for checker in self._checkers.values():
+            problem, device = checker.plan.problem, self.gpu.tensor_device
+            if problem.is_course_problem and self.gpu.runs_machine_code:
+                for case in checker.plan.cases[:1]:
+                    next(problem.expected(checker.runner.inputs(case, device)), None)
 
     def _run(self, plan: ProblemPlan, case: Case, worker: Worker) -> CaseCheck:
         return CaseCheck(self._checkers[plan.id].runner.run(case, worker).finding)

@@ -14,6 +14,7 @@ from autograder.judge.timing.preview import as_case
 from autograder.judge.workers.worker import WorkerSetup
 from autograder.judge.workers.worker_set import WorkerSet
 from autograder.problems.case import Case
+from autograder.report.verdict import Verdict
 from autograder.settings.config import TimedShape
 from autograder.system.progress import Tally
 
@@ -21,15 +22,21 @@ CaseQueue = deque[tuple[CaseChecker, Case]]
 
 
 def widest_first(cases: Iterable[tuple[CaseChecker, Case]]) -> CaseQueue:
-    """A block that holds a whole row takes far longer to compile when the row is wide."""
-    return deque(sorted(cases, key=lambda pair: pair[1].shape[-1:], reverse=True))
+    """A block that holds a whole row takes far longer to compile when the row is wide. Only each
+    problem's first case comes sooner, since it shows whether the problem was attempted."""
+
+    def urgency(pair: tuple[CaseChecker, Case]) -> tuple[bool, tuple[int, ...]]:
+        checker, case = pair
+        return case in checker.plan.basic_cases[:1], case.shape[-1:]
+
+    return deque(sorted(cases, key=urgency, reverse=True))
 
 
 @dataclass
 class Precompiler:
     setup: WorkerSetup
     tally: Tally
-    # A problem whose dry run hung or crashed is left to the GPU, which gives the verdict.
+    # A problem that is not attempted, or whose dry run hung or crashed, is left to the GPU.
     _abandoned: set[str] = field(default_factory=set)
 
     def cases(self, workers: WorkerSet, queue: CaseQueue) -> None:
@@ -62,5 +69,7 @@ class Precompiler:
             return
         fields = {"precompiles": True, "tuning_seconds": tuning_seconds}
         with self.setup.time_spent.on("compiling"):
-            if dry_run(checker.runner, case, small, workers.precompiler, **fields).hung_or_crashed:
-                self._abandoned.add(checker.plan.id)
+            ran = dry_run(checker.runner, case, small, workers.precompiler, **fields)
+        is_blank = ran.stopped_by and ran.stopped_by.verdict == Verdict.NOT_IMPLEMENTED
+        if ran.hung_or_crashed or (is_blank and case in checker.plan.basic_cases[:1]):
+            self._abandoned.add(checker.plan.id)

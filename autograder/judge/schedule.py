@@ -1,8 +1,8 @@
 """Decide what runs when.
 
 Several threads, each with its own workers, check the cases on the CPU, and explain them once every
-case has a verdict. With a GPU they first compile what it will launch, and then follow it through
-the cases. Large cases and timing come last, when the threads are done.
+case has a verdict. With a GPU they first compile what it will launch, and then interpret the cases
+while it runs them. Large cases and timing come last, when the threads are done.
 """
 
 import contextlib
@@ -28,6 +28,7 @@ from autograder.judge.workers.worker import WorkerSetup
 from autograder.judge.workers.worker_set import WorkerSet
 from autograder.problems.case import Case
 from autograder.report.schema import Environment
+from autograder.report.scoring import ratio_to_baseline
 from autograder.report.verdict import Finding, Verdict
 from autograder.settings.config import TimedShape
 from autograder.settings.scope import Scope
@@ -68,7 +69,7 @@ class Judge:
             timer = Timer(setup, gpu, seed) if scope.sweeps or self._timed else None
             count = min(count, gpu_cases_at_once(gpu, setup.gradings))
             self._gpu = GpuSchedule(setup, gpu, self._checkers, count, timer, self._tally)
-        self._checks = QueuedChecks(self._tally)
+        self._checks, self._interpreted = QueuedChecks(self._tally), QueuedChecks()
         self._findings: dict[tuple[str, str], Future[Finding]] = {}
         self._previews: dict[tuple[str, str], Future[Preview | None]] = {}
         self._compiling: list[Future[None]] = []
@@ -86,10 +87,12 @@ class Judge:
                 for plan, timed in self._timed:
                     checker = self._checkers[plan.id]
                     self._compiling += self._in_each(self._precompiler.timed, checker, [timed])
+                self._queue_interpreting()
                 self._gpu.start_workers()
                 _wait_for(compiling)
                 with self._gpu.running(self._ordinary):
                     self._queue_checks()
+                    self._in_each(WorkerSet.close)
             on_error.pop_all()
         return self
 
@@ -137,6 +140,11 @@ class Judge:
             return replace(measured, finding=explainer.explain_from_source(finding))
         spec = self._gpu.gpu.spec if self._gpu else TARGETS[self._setup.config.target]
         finding = preview.with_advice(finding, checker, previewed, code, spec)
+        if self._gpu:
+            speed = self._setup.config.problems[plan.id].speed
+            wanted = speed.ratio_for(self._gpu.gpu.name) or speed.full_marks_at
+            ratio = ratio_to_baseline(measured.rounds, speed.baseline)
+            finding = preview.with_technique(finding, plan.problem, timed, ratio, wanted)
         return replace(measured, finding=finding)
 
     def sweep(self, plan: ProblemPlan) -> Iterator[sweep.SweepPoint]:
@@ -162,6 +170,13 @@ class Judge:
     def _precompile(self, cases: list[PlannedCase]) -> list[Future[None]]:
         queue = widest_first((self._checkers[plan.id], case) for plan, case in cases)
         return self._in_each(self._precompiler.cases, queue)
+
+    def _queue_interpreting(self) -> None:
+        for (plan, case), (workers, thread) in zip(
+            self._ordinary, itertools.cycle(self._threads.items())
+        ):
+            interpret = functools.partial(self._interpret, workers, plan, case)
+            self._interpreted.submit(thread, plan, case, interpret)
 
     def _queue_checks(self) -> None:
         """Work is shared out in a fixed order, so that a run can be repeated. A job is queued after
@@ -193,8 +208,14 @@ class Judge:
     def _check(self, workers: WorkerSet, plan: ProblemPlan, case: Case) -> CaseCheck:
         self._require_unchanged()
         on_gpu = self._gpu.finding(plan, case) if self._gpu else None
+        early = self._interpreted.result(plan, case) if self._gpu else None
         with self._setup.time_spent.on("cases_on_cpu"):
-            return self._checkers[plan.id].check(case, workers, on_gpu)
+            return self._checkers[plan.id].check(case, workers, on_gpu, early=early)
+
+    def _interpret(self, workers: WorkerSet, plan: ProblemPlan, case: Case) -> CaseCheck:
+        self._require_unchanged()
+        with self._setup.time_spent.on("cases_on_cpu"):
+            return self._checkers[plan.id].interpret_small(case, workers)
 
     def _explain(self, workers: WorkerSet, plan: ProblemPlan, case: Case) -> Finding:
         checked = (each for each in plan.cases if not self._runs_alone(each))

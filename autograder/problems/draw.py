@@ -34,6 +34,7 @@ class Draw:
     """Values are drawn in float32, to be shaped and then rounded with `cast`."""
 
     def __init__(self, seed: int, dtype: torch.dtype, device: str) -> None:
+        self.seed = seed
         self.dtype = dtype
         self.device = device
         self._generator = torch.Generator(device).manual_seed(seed)

@@ -76,6 +76,8 @@ class Problem:
     is_course_problem: bool = True
     # Whether the interpreter may draw its cases at smaller sizes, to suit a kernel's small blocks.
     takes_any_size: bool = False
+    # What a timed shape rewards, in a sentence or two, for a student who is below full marks on it.
+    technique: Callable[[Shape], str | None] | None = None
 
     @property
     def function(self) -> str:

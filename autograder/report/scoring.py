@@ -245,9 +245,7 @@ def _score_shape(
         if name != "student"
     }
     ratio, points = None, 0.0 if result.verdict.is_failure else None
-    # Against only a part of the baseline, the bar would be lower than other students'.
-    if result.verdict == Verdict.PASSED and all(name in ratios for name in baseline):
-        ratio = min(ratios[name].median for name in baseline)
+    if result.verdict == Verdict.PASSED and (ratio := ratio_to_baseline(rounds, baseline)):
         points = max_points * min(ratio / threshold, 1) if threshold else None
     least, student = result.roofline_seconds, seconds.get("student")
     return result.model_copy(
@@ -261,6 +259,15 @@ def _score_shape(
             "max_points": max_points,
         }
     )
+
+
+def ratio_to_baseline(
+    rounds: Mapping[str, Sequence[float]], baseline: Sequence[str]
+) -> float | None:
+    """Against only a part of the baseline, the bar would be lower than other students'."""
+    if not all(name in rounds for name in ("student", *baseline)):
+        return None
+    return min(paired_ratio(rounds[name], rounds["student"]).median for name in baseline)
 
 
 def paired_ratio(times: Sequence[float], others: Sequence[float]) -> schema.Estimate:

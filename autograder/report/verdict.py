@@ -44,6 +44,7 @@ class Reason(StrEnum):
     EXCEEDS_GPU_LIMITS = "exceeds_gpu_limits"
     COMPILER_PASS_FAILED = "compiler_pass_failed"
     NO_NVCC = "no_nvcc"
+    NOT_CAPTURED = "not_captured"
     GRID_NOT_A_TUPLE = "grid_not_a_tuple"
     GRID_TOO_LARGE = "grid_too_large"
     CPU_TENSOR = "cpu_tensor"

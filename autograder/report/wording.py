@@ -314,10 +314,10 @@ def _remarks(report: Report, problem: ProblemResult) -> Iterator[tuple[str, str,
         g.points + g.unmeasured_points > 0 or not g.max_points
         for g in problem.groups[:PLAIN_GROUPS]
     )
-    firsts: dict[tuple[str, int | None], tuple[Outcome, Remark]] = {}
+    firsts: dict[tuple[str, int | str], tuple[Outcome, Remark]] = {}
     for outcome in [*problem.cases, *(problem.speed if is_nearly_right else [])]:
         for remark in (remark for remark in outcome.remarks if remark.kind != "flag"):
-            firsts.setdefault((remark.id, remark.line), (outcome, remark))
+            firsts.setdefault((remark.id, remark.line or remark.message), (outcome, remark))
     for outcome, remark in firsts.values():
         shape = f"At {_size(outcome)} in {outcome.dtype}, " if remark.kind == "advice" else ""
         yield remark.kind, shape + remark.message, _place(report, remark), remark.line

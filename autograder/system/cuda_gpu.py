@@ -54,7 +54,7 @@ class CudaGpu(Gpu):
             tensor_device="cuda",
             runs_full_sizes=True,
             runs_machine_code=True,
-            reply_jitter_seconds=0.0005,
+            reply_jitter_seconds=0.00008,
         )
 
     def synchronize(self) -> None:

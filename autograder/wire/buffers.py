@@ -115,6 +115,12 @@ def kept_rows(tensor: torch.Tensor, rows_apart: int) -> torch.Tensor:
     return tensor[(len(tensor) - 1) % rows_apart :: rows_apart] if tensor.dim() > 1 else tensor
 
 
+def sampled_positions(seed: int, elements: int, count: int, device: str) -> torch.Tensor:
+    """Which elements of a result a turn samples. The judge and the worker both work this out."""
+    generator = torch.Generator(device).manual_seed(seed)
+    return torch.randint(elements, (count,), generator=generator, device=device)
+
+
 def placement(tensor: torch.Tensor, start: int) -> Placement:
     """The place of a tensor like this one, whose storage begins at `start`."""
     return Placement(

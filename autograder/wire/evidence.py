@@ -97,6 +97,8 @@ class Launch(Message):
     is_tuned: bool
     grid_is_fixed: bool
     loaded_bytes: Amount | None = None
+    # The most bytes that one tl.load brings to one program.
+    largest_load: Amount | None = None
     code: MachineCode | None = None
 
 

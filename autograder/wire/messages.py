@@ -14,7 +14,14 @@ SUBMISSION_MODULE = "triton_kernel"
 MOST_VIOLATIONS, MOST_SIZES, MOST_TENSORS = 16, 12, 32
 Dimensions = Annotated[tuple[int, ...], Field(max_length=64)]
 ViolationKind = Literal[
-    "reference", "maths", "exported", "no_launch", "doubtful", "unseen", "foreign_kernel"
+    "reference",
+    "maths",
+    "exported",
+    "no_launch",
+    "library",
+    "doubtful",
+    "unseen",
+    "foreign_kernel",
 ]
 
 
@@ -110,8 +117,23 @@ class TapePlace(Message):
     results: list[str]
 
 
+class TurnOrder(Message):
+    """How a run of calls is timed."""
+
+    # The calls are captured as a CUDA graph before `Go`, and only its replay is timed.
+    as_graph: bool = False
+    # Or else the GPU is kept waiting this long, so that Python can queue them all.
+    head_start_seconds: float = 0
+    # For each result, a tensor with a row for each call, which gets some of that call's elements.
+    samples: list[Placement] = []
+
+
 class Call(Message):
-    """Call once for each of `operands`. If there are several, all but the first are timed."""
+    """Call once for each of `operands`. There are several only in a timed turn.
+
+    A turn has three replies: `Done` when it is ready, `Done` again when the GPU has finished, and
+    then `Returned`. The judge sends `Go` after each of the first two.
+    """
 
     kind: Literal["call"] = "call"
     target: Target
@@ -125,8 +147,10 @@ class Call(Message):
     keeps_results: bool = True
     # Of a result with several dimensions, the last row and every n-th before it are kept.
     rows_apart: int = 1
-    # Whether to check that kernels do the maths. That is too slow for calls whose time counts.
+    # Whether to follow the data, to check that kernels do the maths.
     is_watched: bool = True
+    # Whether a call that is not watched must launch the kinds of kernel that watched ones have.
+    compares_launches: bool = False
     # Another call, on other values, comes between the forward and the backward pass.
     is_interleaved: bool = False
     # How long autotune may take to try every configuration. With None it tries only two.
@@ -143,8 +167,9 @@ class Call(Message):
     reads_code: bool = False
     # A dry run compiles every launch and trial in full, and describes each in this folder.
     inspects_into: str | None = None
-    # How long the GPU is kept waiting before timed calls, so that Python can queue them all.
-    head_start_seconds: float = 0
+    turn: TurnOrder | None = None
+    # This chooses the elements that a turn samples.
+    sampling_seed: int = 0
     # The interpreter stops as soon as it expects the call to take more steps than this.
     most_steps: int | None = None
 
@@ -159,7 +184,7 @@ class Describe(Message):
 
 
 class Go(Message):
-    """Timed calls start on this, so that the judge's clock leaves out their preparation."""
+    """A turn goes on at this, so that the judge's clock sees its calls and nothing else."""
 
     kind: Literal["go"] = "go"
 
@@ -193,7 +218,9 @@ class Value(Message):
 class CallTime(Message):
     gpu_seconds: Annotated[float, Field(gt=1e-9, lt=1e6)]
     python_seconds: Annotated[float, Field(ge=0, lt=1e6)]
-    used_other_streams: bool = False
+    # The part of `gpu_seconds` that taking the samples costs. Only a reference's is believed.
+    sampling_seconds: Annotated[float, Field(ge=0, lt=1e6)] = 0
+    hears_every_launch: bool = False
 
 
 class Violation(Message):

@@ -13,10 +13,10 @@ import torch
 from autograder.settings.problem_folders import import_folder
 from autograder.wire import messages
 from autograder.wire.buffers import Buffer, is_plain, kept_rows, view
-from autograder.wire.messages import Call, Operands, Returned, Value, Violation
+from autograder.wire.messages import Call, Operands, Returned, Target, TurnOrder, Value, Violation
 from autograder.worker import only_fp32, own_cuda, own_op, poison, taping
 from autograder.worker.recorder import recorder
-from autograder.worker.stopwatch import ON_GPU, ON_HOST
+from autograder.worker.stopwatch import DirectTurn, GraphTurn, Results, Sampler
 from autograder.worker.triton_private import autotune
 from autograder.worker.watch import watch
 
@@ -55,48 +55,86 @@ class _Loss(torch.autograd.Function):
         return None, *ctx.incoming
 
 
-def run(call: Call, buffer: Buffer, on_gpu: bool, await_go: Callable[[], None]) -> Returned:
-    function = _find(call)
-    inputs = [_tensors(operands, buffer) for operands in call.operands]
-    violations: dict[Violation, None] = {}
-    calls = [functools.partial(_watched, function, call, tensors, violations) for tensors in inputs]
-    per_call = None
-    recorder.inputs = inputs[0].given
-    with (
-        autotune.limited_by(call) as tuning,
-        only_fp32.active() if call.experiment.only_fp32 else contextlib.nullcontext(),
-        torch.enable_grad(),
-        # Waking autograd's own thread for the GPU can take longer than the kernels do.
-        torch.autograd.set_multithreading_enabled(False),
-    ):
-        if len(calls) > 1:
-            await_go()
-            stopwatch = ON_GPU if on_gpu else ON_HOST
-            per_call, (returned, grads) = stopwatch.time(calls, call.head_start_seconds)
-        else:
-            tape = taping.recording(call.tape, buffer) if call.tape else contextlib.nullcontext()
-            with poison.active(), tape:
-                returned, grads = calls[0]()
-                recorder.returned = [*_outputs(returned), *grads]
+class Caller:
+    """Makes the calls on one buffer, and keeps the graphs of their timed turns."""
 
-    values = recorder.returned = [*_outputs(returned)[: messages.MOST_TENSORS], *grads]
-    if on_gpu:
-        torch.cuda.synchronize()  # The function may have used streams of its own.
-    results = [buffer.tensor(place) for place in call.results]
-    for value, result in zip(values, results, strict=False):
-        if call.keeps_results and is_plain(value):
-            kept = kept_rows(torch.detach(value), call.rows_apart)
-            if _is_like(kept, result):
-                result.copy_(kept)
-    if on_gpu:
-        torch.cuda.synchronize()
-    return Returned(
-        values=[_describe(value, results[0].device) for value in values],
-        is_sequence=isinstance(returned, tuple | list),
-        per_call=per_call,
-        tuning_cut_short=tuning.cut_short,
-        violations=list(violations)[: messages.MOST_VIOLATIONS],
-    )
+    def __init__(self, buffer: Buffer, on_gpu: bool, await_go: Callable[[], None]) -> None:
+        self.buffer, self._on_gpu, self._await_go = buffer, on_gpu, await_go
+        self._graphs: dict[Target, tuple[Call, GraphTurn]] = {}
+        self._pool: Any = None
+
+    def run(self, call: Call) -> Returned:
+        violations: list[Violation] = []
+        per_call = None
+        with (
+            autotune.limited_by(call) as tuning,
+            only_fp32.active() if call.experiment.only_fp32 else contextlib.nullcontext(),
+            torch.enable_grad(),
+            # Waking autograd's own thread for the GPU can take longer than the kernels do.
+            torch.autograd.set_multithreading_enabled(False),
+        ):
+            if call.turn:
+                turn = self._prepare(call, call.turn, violations)
+                turn.sampler.choose(call.sampling_seed)
+                self._synchronize()
+                self._await_go()
+                turn.run()
+                self._await_go()
+                per_call, (returned, values) = turn.time(), turn.last
+            else:
+                returned, values = self._call_once(call, violations)
+
+        recorder.returned = values
+        self._synchronize()  # The function may have used streams of its own.
+        results = [self.buffer.tensor(place) for place in call.results]
+        for value, result in zip(values, results, strict=False):
+            if call.keeps_results and is_plain(value):
+                kept = kept_rows(torch.detach(value), call.rows_apart)
+                if _is_like(kept, result):
+                    result.copy_(kept)
+        self._synchronize()
+        return Returned(
+            values=[_describe(value, results[0].device) for value in values],
+            is_sequence=isinstance(returned, tuple | list),
+            per_call=per_call,
+            tuning_cut_short=tuning.cut_short,
+            violations=list(dict.fromkeys(violations))[: messages.MOST_VIOLATIONS],
+        )
+
+    def _call_once(self, call: Call, violations: list[Violation]) -> Results:
+        (once,) = self._calls(call, violations)
+        tape = taping.recording(call.tape, self.buffer) if call.tape else contextlib.nullcontext()
+        with poison.active(), tape:
+            returned, recorder.returned = once()
+        return returned, recorder.returned
+
+    def _prepare(self, call: Call, order: TurnOrder, violations: list[Violation]) -> DirectTurn:
+        """A submission's graph is replayed only once, and so does just what its calls would have.
+        A reference keeps no state between calls, so its graph serves for every turn."""
+        earlier, turn = self._graphs.get(call.target, (None, None))
+        is_same = earlier and (earlier.operands, earlier.turn) == (call.operands, order)
+        if turn and is_same and not watch.is_on:
+            return turn
+        calls, tensor = self._calls(call, violations), self.buffer.tensor
+        sampler = Sampler([*map(tensor, order.samples)], [*map(tensor, call.results)])
+        if not order.as_graph:
+            return DirectTurn(calls, sampler, self._on_gpu, order.head_start_seconds)
+        if turn:
+            turn.last = None, []  # The old graph keeps the pool alive, but needs none of it.
+        self._pool = self._pool or torch.cuda.graph_pool_handle()
+        turn = GraphTurn(calls, sampler, self._pool, is_trusted=not watch.is_on)
+        self._graphs[call.target] = call, turn
+        return turn
+
+    def _calls(self, call: Call, violations: list[Violation]) -> list[Callable[[], Results]]:
+        function = _find(call)
+        inputs = [_tensors(operands, self.buffer) for operands in call.operands]
+        recorder.inputs = inputs[0].given
+        return [functools.partial(_watched, function, call, each, violations) for each in inputs]
+
+    def _synchronize(self) -> None:
+        if self._on_gpu:
+            torch.cuda.synchronize()
 
 
 def _find(call: Call) -> Callable[..., Any]:
@@ -128,15 +166,17 @@ def _tensors(operands: Operands, buffer: Buffer) -> _Tensors:
 
 
 def _watched(
-    function: Callable[..., Any], call: Call, tensors: _Tensors, violations: dict[Violation, None]
-) -> tuple[Any, list[Any]]:
-    if not (watch.is_on and call.is_watched):
-        return _invoke(function, call, tensors)
-    with watch.following([tensor for tensor in tensors.given if tensor.dim()]) as data_flow:
-        returned, grads = _invoke(function, call, tensors)
-    outputs = list(filter(is_plain, _outputs(returned)))
-    violations |= dict.fromkeys(data_flow.violations(outputs, grads))
-    return returned, grads
+    function: Callable[..., Any], call: Call, tensors: _Tensors, violations: list[Violation]
+) -> Results:
+    if watch.is_on and call.is_watched:
+        with watch.following([tensor for tensor in tensors.given if tensor.dim()]) as data_flow:
+            returned, grads = _invoke(function, call, tensors)
+        violations += data_flow.violations(list(filter(is_plain, _outputs(returned))), grads)
+    else:
+        compares = watch.is_on and call.compares_launches
+        with watch.comparing_launches(violations) if compares else contextlib.nullcontext():
+            returned, grads = _invoke(function, call, tensors)
+    return returned, [*_outputs(returned)[: messages.MOST_TENSORS], *grads]
 
 
 def _invoke(function: Callable[..., Any], call: Call, tensors: _Tensors) -> tuple[Any, list[Any]]:

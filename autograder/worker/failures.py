@@ -160,6 +160,14 @@ def out_of_time(seconds: float, frames: traceback.StackSummary, file: Path) -> F
     )
 
 
+def not_captured(error: Exception) -> Failed:
+    """The judge starts another worker, and times the calls directly."""
+    message = str(error).encode(errors="replace").decode()[:MOST_TEXT]
+    return Failed(
+        verdict=Verdict.SKIPPED, message=message, reason=Reason.NOT_CAPTURED, must_restart=True
+    )
+
+
 def too_many_steps(estimate: int) -> Failed:
     """The worker is replaced, since a kernel that was stopped may still hold a lock of its own."""
     return Failed(

@@ -28,8 +28,10 @@ from autograder.worker import (
     no_references,
     own_op,
 )
+from autograder.worker.launch_audit import audit
 from autograder.worker.preparation import stand_in_for_gpu
 from autograder.worker.recorder import recorder
+from autograder.worker.stopwatch import NotCapturedError
 from autograder.worker.triton_private import launches
 from autograder.worker.triton_private.sampling import sampling
 from autograder.worker.triton_private.steps import TooManySteps, step_counter
@@ -41,7 +43,7 @@ SMALL_BYTES = 1 << 20
 class Session:
     def __init__(self, mode: Mode, judge: socket.socket) -> None:
         self._mode, self._judge = mode, judge
-        self._buffer: buffers.Buffer | None = None
+        self._caller: calling.Caller | None = None
         self._shapes_only = False
         self._limit = 0.0
         self._debugger: debugger.Debugger | None = None
@@ -60,7 +62,7 @@ class Session:
                     self._start(start)
                     self._reply(Done())
                 case messages.Attach() as attach:
-                    self._buffer = buffers.attach_to(attach, descriptors)
+                    self._attach(buffers.attach_to(attach, descriptors))
                     self._reply(Done())
                 case messages.Detach():
                     self._detach()
@@ -98,17 +100,22 @@ class Session:
             stand_in_for_gpu(start.gpu, start.shapes_only)
         if start.shapes_only:
             self._shapes_only = sampling.is_on = True
-            self._buffer = buffers.MetaBuffer()
+            self._attach(buffers.MetaBuffer())
         if not start.is_reference:
             no_references.install()
             fake_cuda.skip_torch_compile()
             if not start.shapes_only:
                 watch.install()
+            if start.is_timed and self._mode == Mode.GPU:
+                audit.install()
+
+    def _attach(self, buffer: buffers.Buffer) -> None:
+        self._caller = calling.Caller(buffer, self._mode == Mode.GPU, self._await_go)
 
     def _detach(self) -> None:
-        if self._buffer is not None:
-            self._buffer.close()
-            self._buffer = None
+        if self._caller is not None:
+            self._caller.buffer.close()
+            self._caller = None
         torch.cuda.empty_cache()
 
     def _run(self, request: Load | Call | Describe) -> Reply:
@@ -128,9 +135,9 @@ class Session:
         try:
             with self._supervised(request):
                 if isinstance(request, Call):
-                    assert self._buffer is not None
+                    assert self._caller is not None
                     with step_counter.limited_to(request.most_steps):
-                        return calling.run(request, self._buffer, on_gpu, self._await_go)
+                        return self._caller.run(request)
                 if isinstance(request, Load):
                     loading.load(recorder.file, self._shapes_only)
                 reply = own_op.describe(request) if isinstance(request, Describe) else Done()
@@ -139,6 +146,8 @@ class Session:
                 return reply
         except TooManySteps as stopped:
             return failures.too_many_steps(stopped.estimate)
+        except NotCapturedError as error:
+            return failures.not_captured(error)
         except BaseException as error:  # sys.exit() is the submission's failure too.
             return failures.describe(error, recorder.file, self._mode, isinstance(request, Load))
 

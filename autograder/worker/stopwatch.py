@@ -1,26 +1,35 @@
-"""Time a run of calls on the GPU's own clock."""
+"""Time a turn's calls on the GPU's own clock, and sample what each of them returns."""
 
+import ctypes
+import functools
 import gc
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import torch
 
+from autograder.wire.buffers import is_plain, sampled_positions
 from autograder.wire.messages import CallTime
-from autograder.worker import fake_cuda
+from autograder.worker.fake_cuda import HostEvent
+from autograder.worker.launch_audit import audit
 from autograder.worker.watch import watch
 
 # No GPU's clock is much faster. On a slower one the head start is only longer.
 CYCLES_PER_SECOND = 2.5e9
 # This is the resolution of events. Without it, calls that launch nothing would take no time.
 FINEST_SECONDS = 5e-7
+# What the function returned, and then all of its outputs and gradients.
+Results = tuple[Any, list[Any]]
+
+# These are bound before a submission is imported, so that it gains nothing by replacing the names.
+_sleep, _synchronize, _take = torch.cuda._sleep, torch.cuda.synchronize, torch.take
+_Event, _Graph = torch.cuda.Event, torch.cuda.CUDAGraph
+_begin, _end, _replay = _Graph.capture_begin, _Graph.capture_end, _Graph.replay
 
 
-# These and the stopwatches below are bound before a submission is imported, so that it gains
-# nothing by replacing the names in torch.
-_sleep, _current_stream = torch.cuda._sleep, torch.cuda.current_stream
+class NotCapturedError(Exception):
+    """The calls cannot be a graph. The attempt may have left CUDA unusable in this process."""
 
 
 def hold_gpu(seconds: float) -> None:
@@ -28,51 +37,152 @@ def hold_gpu(seconds: float) -> None:
     _sleep(int(seconds * CYCLES_PER_SECOND))
 
 
-@dataclass(frozen=True)
-class Stopwatch:
-    event: Callable[..., Any]
-    hold: Callable[[float], None]
-    synchronize: Callable[[], None]
-    stream: Callable[[], int]
+class Sampler:
+    """Copies some elements of each result to the judge, right after the call that made it."""
 
-    def time(self, calls: Sequence[Callable[[], Any]], head_start: float) -> tuple[CallTime, Any]:
-        """Returns the last call's result too. The first call is a lead-in, and is not timed.
+    def __init__(self, samples: Sequence[torch.Tensor], results: Sequence[torch.Tensor]) -> None:
+        self._samples, self._forms = samples, [(r.shape, r.dtype, r.device) for r in results]
+        self._positions = [torch.zeros_like(each[0], dtype=torch.int64) for each in samples]
 
-        With no head start, the whole GPU is waited for at both ends, so every stream's work counts.
-        """
-        lead_in, *middle, last = calls
-        start, end = self.event(enable_timing=True), self.event(enable_timing=True)
-        join = (lambda: None) if head_start else self.synchronize
-        home = self.stream()
-        watch.streams.clear()
+    def choose(self, seed: int) -> None:
+        for positions, (shape, _, device) in zip(self._positions, self._forms, strict=False):
+            positions.copy_(sampled_positions(seed, shape.numel(), len(positions), device.type))
+
+    def take(self, call: int, values: Sequence[Any]) -> None:
+        """A value of the wrong form leaves its row as the judge filled it, which is with NaN."""
+        each_result = zip(values, self._forms, self._positions, self._samples, strict=False)
+        for value, form, positions, samples in each_result:
+            if is_plain(value) and (value.shape, value.dtype, value.device) == form:
+                _take(torch.detach(value), positions, out=samples[call])
+
+
+class DirectTurn:
+    """The function's Python runs between the two events."""
+
+    def __init__(
+        self,
+        calls: Sequence[Callable[[], Results]],
+        sampler: Sampler,
+        on_gpu: bool,
+        head_start: float = 0,
+    ) -> None:
+        self._calls, self.sampler, self._on_gpu = calls, sampler, on_gpu
+        # Another stream's work could run, untimed, during the head start.
+        self._head_start = 0 if on_gpu and _other_streams() else head_start
+        self._start, self._stop = self._event(), self._event()
+        self._python_seconds = self._sampling_seconds = 0.0
+        self.last: Results = None, []
+
+    def run(self) -> None:
+        """Returns when the whole GPU has finished."""
+        synchronize = _synchronize if self._on_gpu else lambda: None
         gc.disable()
         try:
-            self.hold(head_start)
-            lead_in()
-            join()
+            if self._head_start and self._on_gpu:
+                hold_gpu(self._head_start)
             began = time.perf_counter()
-            start.record()
-            for call in middle:
-                call()
-            result = last()
-            in_python = time.perf_counter() - began
-            join()
-            end.record()
-            self.synchronize()
+            self._start.record()
+            self._make_calls()
+            self._python_seconds = time.perf_counter() - began
+            if not self._head_start:
+                synchronize()
+            self._stop.record()
+            synchronize()
         finally:
             gc.enable()
-        on_gpu, count = max(start.elapsed_time(end) / 1000, FINEST_SECONDS), len(calls) - 1
+
+    def time(self) -> CallTime:
+        on_gpu = max(self._start.elapsed_time(self._stop) / 1000, FINEST_SECONDS)
         return CallTime(
-            gpu_seconds=on_gpu / count,
-            python_seconds=in_python / count,
-            used_other_streams=bool({*watch.streams, self.stream()} - {home}),
-        ), result
+            gpu_seconds=on_gpu / len(self._calls),
+            python_seconds=self._python_seconds / len(self._calls),
+            sampling_seconds=self._sampling_seconds / len(self._calls),
+            hears_every_launch=audit.is_listening or not self._on_gpu,
+        )
+
+    def _event(self) -> Any:
+        return _Event(enable_timing=True) if self._on_gpu else HostEvent()
+
+    def _make_calls(self) -> None:
+        """Whatever streams a call uses, it starts after the last one's samples are taken."""
+        watch.streams.clear()
+        for number, call in enumerate(self._calls):
+            for stream in self._streams():
+                stream.wait_stream(torch.cuda.current_stream())
+            self.last = None, []  # This frees the last call's results for this one's.
+            self.last = call()
+            for stream in self._streams():
+                torch.cuda.current_stream().wait_stream(stream)
+            self.sampler.take(number, self.last[1])
+
+    def _streams(self) -> list[torch.cuda.Stream]:
+        return _other_streams() if self._on_gpu else []
 
 
-ON_GPU = Stopwatch(
-    torch.cuda.Event,
-    hold_gpu,
-    torch.cuda.synchronize,
-    lambda: _current_stream().cuda_stream,
-)
-ON_HOST = Stopwatch(fake_cuda.HostEvent, time.sleep, lambda: None, lambda: 0)
+class GraphTurn(DirectTurn):
+    """The calls are captured when this is made. None of their Python runs while they are timed."""
+
+    def __init__(
+        self, calls: Sequence[Callable[[], Results]], sampler: Sampler, pool: Any, is_trusted: bool
+    ) -> None:
+        super().__init__(calls, sampler, on_gpu=True)
+        try:
+            self._graph = self._capture(self._make_calls, pool)
+        except Exception as error:
+            raise NotCapturedError(str(error).partition("\n")[0]) from error
+        if is_trusted:
+            self._sampling_seconds = self._time_sampling_alone(pool)
+
+    def run(self) -> None:
+        _replay(self._graph)
+        _synchronize()
+
+    def _event(self) -> Any:
+        return _Event(enable_timing=True, external=True)  # Such an event is a node of the graph.
+
+    def _streams(self) -> list[torch.cuda.Stream]:
+        streams = _other_streams()
+        for stream in streams:
+            with torch.cuda.stream(stream):
+                if not torch.cuda.is_current_stream_capturing():
+                    raise NotCapturedError("It uses a stream that does not wait for the caller's.")
+        return streams
+
+    def _capture(self, work: Callable[[], None], pool: Any) -> torch.cuda.CUDAGraph:
+        graph, stream = _Graph(), _capturing_stream()
+        _synchronize()
+        with torch.cuda.stream(stream):
+            _begin(graph, pool)
+            self._start.record()
+            work()
+            self._stop.record()
+            _end(graph)
+        # Otherwise the first replay would begin by sending the graph to the GPU.
+        handles = map(ctypes.c_void_p, (graph.raw_cuda_graph_exec(), stream.cuda_stream))
+        ctypes.CDLL("libcuda.so.1").cuGraphUpload(*handles)
+        _synchronize()
+        return graph
+
+    def _time_sampling_alone(self, pool: Any) -> float:
+        def sample() -> None:
+            for number in range(len(self._calls)):
+                self.sampler.take(number, self.last[1])
+
+        self.sampler.choose(0)
+        graph = self._capture(sample, pool)
+        for _ in range(2):
+            _replay(graph)
+        _synchronize()
+        return self._start.elapsed_time(self._stop) / 1000
+
+
+@functools.cache
+def _capturing_stream() -> torch.cuda.Stream:
+    """A pool's memory is reused only by the stream that first had it."""
+    return torch.cuda.Stream()
+
+
+def _other_streams() -> list[torch.cuda.Stream]:
+    """Those that watched calls have used, apart from the current one."""
+    handles = watch.streams - {torch.cuda.current_stream().cuda_stream}
+    return [torch.cuda.ExternalStream(h) if h else torch.cuda.default_stream() for h in handles]

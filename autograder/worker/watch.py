@@ -14,7 +14,9 @@ from unittest import mock
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from autograder.wire.messages import ViolationKind
+from autograder.wire.evidence import MOST_NAME
+from autograder.wire.messages import Violation, ViolationKind
+from autograder.worker.launch_audit import audit
 from autograder.worker.provenance import DataFlow
 from autograder.worker.recorder import recorder
 
@@ -24,6 +26,7 @@ class CallWatcher:
         self.is_on = False
         self.data_flow: DataFlow | None = None
         self.streams: set[int] = set()
+        self._launches = 0
 
     def install(self) -> None:
         """This must run before the submission is imported."""
@@ -38,7 +41,7 @@ class CallWatcher:
 
         def replay_watched(graph: Any) -> None:
             self.launch([])
-            replay(graph)
+            audit.replay(replay, graph)
 
         threading.Thread.start = start_watched  # type: ignore[method-assign, assignment]
         torch.cuda.CUDAGraph.replay = replay_watched  # type: ignore[method-assign, assignment]
@@ -47,15 +50,31 @@ class CallWatcher:
     def following(self, inputs: Sequence[torch.Tensor]) -> Iterator[DataFlow]:
         self.data_flow = DataFlow(inputs, recorder.line)
         try:
-            with _WatchingMode():
+            with audit.reporting(self.note), _WatchingMode():
                 yield self.data_flow
         finally:
             self.data_flow = None
 
-    def paused(self) -> contextlib.AbstractContextManager[Any]:
-        return mock.patch.object(self, "data_flow", None)
+    @contextlib.contextmanager
+    def comparing_launches(self, found: list[Violation]) -> Iterator[None]:
+        """The submission's Python can see no sign of this, and so may believe itself unobserved."""
+
+        def report(kind: ViolationKind, kernel: str) -> None:
+            found.append(Violation(kind=kind, operation=kernel[:MOST_NAME], line=recorder.line()))
+
+        before = self._launches
+        with audit.reporting(report, is_watched=False):
+            yield
+        if self._launches == before:
+            found.append(Violation(kind="no_launch"))
+
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        with mock.patch.object(self, "data_flow", None), audit.reporting(None):
+            yield
 
     def launch(self, arguments: Any, stream: int | None = None) -> None:
+        self._launches += 1
         if stream is not None:
             self.streams.add(stream)
         if self.data_flow is not None:
@@ -112,7 +131,7 @@ class _WatchingMode(TorchDispatchMode):
             key = torch.DispatchKey.CUDA if on_gpu else torch.DispatchKey.CPU
             with _WatchingMode():
                 return op.redispatch(torch.DispatchKeySet(key), *args, **kwargs)
-        result = op(*args, **kwargs)
+        result = audit.operation(op, args, kwargs)
         name = op.overloadpacket.__name__.removesuffix("_")
         if name == "lift_fresh" or not op.is_view:
             # Autograd's own sums and derivatives have none of the submission's frames on the stack.

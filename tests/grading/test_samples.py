@@ -12,11 +12,18 @@ from autograder.judge.correctness.checker import CaseChecker
 from autograder.judge.plan import make_plan
 from autograder.judge.workers.worker import Worker, WorkerSetup
 from autograder.judge.workers.worker_set import WorkerSet
+from autograder.settings.config import TimedShape
 from autograder.system.cuda_gpu import find_gpu
 from autograder.wire.messages import Mode
 
 EXPECTED = yaml.safe_load((SAMPLES / "expected.yaml").read_text())
 ROOM_TO_SPARE = 0.6
+# Shapes that need no special technique, so that a sample gets only the advice that it is there for.
+ORDINARY = {
+    "softmax": ((16384, 8192), "float32"),
+    "gemm": ((2048, 8192, 8192), "float16"),
+    "custom_op": ((16384, 4096), "float32"),
+}
 REFUSED = {"compile_error", "launch_error"}
 
 
@@ -35,7 +42,11 @@ def expectation(name, device):
 def grade_sample(grade, config, name, device, cases=None):
     expected, folder = expectation(name, device), name.partition("/")[0]
     only = None if folder == "broken" else folder
-    speed = config.problems[only].speed.shapes[-1:] if "remarks" in expected else None
+    speed = None
+    if "remarks" in expected:
+        speed = config.problems[only].speed.shapes
+        if only in ORDINARY and not name.endswith("/tuned.py"):
+            speed = (TimedShape(shape=ORDINARY[only][0], dtype=ORDINARY[only][1]),)
     # ptxas takes many seconds over a kernel that spills, and a time-out would lose its advice.
     limits = expected.get("limits", {"interpreter_case_seconds": 120})
     return grade(SAMPLES / name, device, only=only, cases=cases, speed=speed, **limits)
@@ -101,6 +112,8 @@ def assert_diagnoses(report, expected):
 
 def assert_remarks(report, expected):
     remarks = [remark for outcome in outcomes(report) for remark in outcome.remarks]
+    # That one depends on a time. test_honest_time.py checks it.
+    remarks = [remark for remark in remarks if remark.id != "technique"]
     if expected.get("shrinks"):
         remarks = [remark for remark in remarks if remark.id != "cases_shrunk"]
     if "remarks" in expected:

@@ -72,11 +72,17 @@ def test_the_lock_is_never_held_for_the_compiler_or_the_interpreter(
         if case.group == "basic":
             seen.append(("compile", lock.is_released_after(1), len(lock.history)))
 
-    def check_when_free(checker, case, *rest):
+    def check_when_free(checker, case, *rest, **named):
         seen.append((case.group, lock.is_released_after(2), len(lock.history)))
-        return check(checker, case, *rest)
+        return check(checker, case, *rest, **named)
 
-    lock, seen, check = WatchedLock(), [], CaseChecker.check
+    def interpret_when_free(checker, case, workers):
+        assert lock.is_released_after(2)
+        return interpret(checker, case, workers)
+
+    lock, seen = WatchedLock(), []
+    check, interpret = CaseChecker.check, CaseChecker.interpret_small
+    monkeypatch.setattr(CaseChecker, "interpret_small", interpret_when_free)
     pretend.lock = lock
     monkeypatch.setattr(Precompiler, "_compile", compile_when_free)
     monkeypatch.setattr(CaseChecker, "check", check_when_free)

@@ -17,5 +17,6 @@ COPIED = """
 # A wheel carries these too, for the staff's commands.
 FOR_STAFF = """
     samples/starter/* samples/new_problem/**/* samples/*/tutorial.py samples/*/textbook.py
+    samples/*/tuned.py samples/*/first.py
     problems/**/* runner/ruleset.json
 """

@@ -67,12 +67,20 @@ class CaseChecker:
         workers: WorkerSet,
         on_gpu: Finding | None,
         compiling: Future[DryRun] | None = None,
+        *,
+        early: CaseCheck | None = None,
     ) -> CaseCheck:
         """`on_gpu` is what came of running the case there, or None with no GPU. `compiling` is
-        `compile`, if another thread has begun it."""
+        `compile`, if another thread has begun it, and `early` is what `interpret_small` gave."""
         if on_gpu is None:
             return self._without_gpu(case, workers, compiling)
-        return self._with_gpu(case, workers, on_gpu)
+        return self._with_gpu(case, workers, on_gpu, early)
+
+    def interpret_small(self, case: Case, workers: WorkerSet) -> CaseCheck:
+        """The interpreter's part in checking a GPU's case, which need not wait for the GPU."""
+        small, trial = self._interpret(self.plan.small[case.id], workers)
+        seen = replace(trial.finding, shape=small.shape)
+        return CaseCheck(interpreted=replace(trial, finding=seen), small=small)
 
     def compile(self, case: Case, workers: WorkerSet) -> DryRun:
         """Compiles a case that is not large, at the GPU's size."""
@@ -119,7 +127,9 @@ class CaseChecker:
         message += f" {trial.finding.message}"
         return CaseCheck(Finding(Verdict.SKIPPED, message, line=trial.finding.line))
 
-    def _with_gpu(self, case: Case, workers: WorkerSet, on_gpu: Finding) -> CaseCheck:
+    def _with_gpu(
+        self, case: Case, workers: WorkerSet, on_gpu: Finding, early: CaseCheck | None
+    ) -> CaseCheck:
         small = None if case.large else self.plan.small[case.id]
         finding = self.allow_for_other_gpu(on_gpu, case, small, workers)
         if finding.verdict in FINAL | REFUSALS:
@@ -128,9 +138,9 @@ class CaseChecker:
             if finding.verdict != Verdict.PASSED:
                 finding = self._offset_overflow(case, workers) or finding
             return CaseCheck(finding)
-        small, trial = self._interpret(small, workers)
-        seen = replace(trial.finding, shape=small.shape)
-        return CaseCheck(finding, replace(trial, finding=seen), small)
+        if early is None or early.interpreted is None:
+            early = self.interpret_small(case, workers)
+        return replace(early, gpu_or_compiler=finding)
 
     def _interpret(self, case: Case, workers: WorkerSet) -> tuple[Case, Trial]:
         """A false claim is told whatever the verdict, since on a GPU it may be the cause."""

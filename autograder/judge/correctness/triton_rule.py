@@ -15,6 +15,7 @@ FORBIDDEN = {
     "reference": "The function calls {}, which is the course's own.",
     "maths": "The result comes from PyTorch's `{}`.",
     "exported": "The result is worked out in NumPy or Python, from values taken by `{}`.",
+    "library": "The function launches `{}`, which is not a Triton kernel.",
     "no_launch": "No Triton kernel was launched.",
 }
 FLAGGED = {

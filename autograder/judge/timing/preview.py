@@ -63,7 +63,17 @@ def with_advice(
         with lost.guard("code_not_read"):
             remarks += advice.code_not_read(code, previewed.compiled.why_it_stopped)
     with lost.guard("advice from the machine code"):
-        remarks += advice.from_code(problem, code, first, gpu, checker.on_gpu)
+        remarks += advice.from_code(problem, case.shape, code, first, gpu, checker.on_gpu)
     with lost.guard("advice from the counts of loads and programs"):
         remarks += advice.from_counts(problem, case.shape, case.dtype.itemsize, counted, gpu)
+    return lost.added_to(replace(finding, remarks=tuple(remarks)))
+
+
+def with_technique(
+    finding: Finding, problem: Problem, timed: TimedShape, ratio: float | None, wanted: float
+) -> Finding:
+    remarks, lost = list(finding.remarks), LostRemarks()
+    if ratio is not None:
+        with lost.guard("technique"):
+            remarks += advice.below_full_marks(problem, timed.shape, ratio, wanted)
     return lost.added_to(replace(finding, remarks=tuple(remarks)))

@@ -6,7 +6,7 @@ from dataclasses import replace
 import torch
 
 from autograder.judge.plan import ProblemPlan
-from autograder.judge.timing.comparison import OWN_CUDA, STUDENT, TimingJob
+from autograder.judge.timing.contenders import OWN_CUDA, STUDENT, TimingJob
 from autograder.judge.timing.timer import Measurement, Timer
 from autograder.problems.case import SubmissionFailed
 from autograder.problems.problem import Problem
@@ -32,7 +32,7 @@ def measure(timer: Timer, plan: ProblemPlan, own: OwnCuda | None) -> Iterator[Sw
         launcher = {"library": str(own.library), "function": problem.name}
         contenders = {OWN_CUDA: contenders[STUDENT].model_copy(update=launcher)} | contenders
     for timed in shapes(problem, dtype):
-        job = TimingJob(problem, timed, contenders, TIMING)
+        job = TimingJob(problem, timed, contenders, TIMING, is_sweep=True)
         try:
             measured = timer.measure(job, is_for_points=False)
         except SubmissionFailed as error:
@@ -40,7 +40,7 @@ def measure(timer: Timer, plan: ProblemPlan, own: OwnCuda | None) -> Iterator[Sw
         except Exception as fault:  # The grade is already made, and must not be lost with this.
             cause = str(fault).partition("\n")[0]
             measured = Measurement(Finding(Verdict.SKIPPED, f"Not timed. {cause}"))
-        # The flags are dropped, because the checks on a clock need longer calls than these.
+        # The timed shapes have given the same flags, on lines that do count.
         finding = replace(measured.finding, remarks=())
         peaks = gpu.bytes_per_second(), gpu.flops_per_second(getattr(torch, dtype))
         yield job, replace(measured, finding=finding, peaks=peaks)

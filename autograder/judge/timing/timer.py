@@ -11,9 +11,20 @@ import torch
 from autograder.errors import GraderFault
 from autograder.judge.layout import BufferLayout
 from autograder.judge.plan import ProblemPlan
-from autograder.judge.timing import comparison, turns
-from autograder.judge.timing.comparison import STUDENT, TimedComparison, TimingJob, outlasts
+from autograder.judge.timing import turns
+from autograder.judge.timing.comparison import TimedComparison
+from autograder.judge.timing.contenders import (
+    PYTORCH,
+    STUDENT,
+    Contenders,
+    GpuStayedBusy,
+    NotCaptured,
+    ReferenceOutOfMemory,
+    TimingJob,
+    outlasts,
+)
 from autograder.judge.timing.inputs import CopiedInputs, SlidingInputs
+from autograder.judge.timing.samples import SampleArea
 from autograder.judge.workers.worker import Worker, WorkerSetup
 from autograder.judge.workers.worker_set import close_all
 from autograder.problems.case import SubmissionFailed
@@ -70,7 +81,7 @@ class Timer:
         references: dict[str, Target] = {
             language: found for language in REFERENCES if (found := self._reference(plan, language))
         }
-        return references | {comparison.PYTORCH: pytorch, STUDENT: student}
+        return references | {PYTORCH: pytorch, STUDENT: student}
 
     def _reference(self, plan: ProblemPlan, language: str) -> Target | None:
         """It is in the problem's folder, or else in that language's package."""
@@ -94,8 +105,8 @@ class Timer:
             if outlasts(gpu.is_busy, patience):
                 break
             try:
-                measured = self._attempt(job, attempt)
-            except comparison.GpuStayedBusy:
+                measured = self._attempt_with_graphs(job, attempt)
+            except GpuStayedBusy:
                 self.student.close()
                 busy_attempts = 0 if gpu.is_busy() else busy_attempts + 1
                 if busy_attempts == MOST_BUSY_ATTEMPTS:
@@ -116,18 +127,30 @@ class Timer:
             raise GraderFault(f"{trouble} That did not end within {patience:g} s.")
         return Measurement(Finding(Verdict.SKIPPED, f"Not timed. {trouble}"))
 
-    def _attempt(self, job: TimingJob, attempt: int) -> Measurement:
+    def _attempt_with_graphs(self, job: TimingJob, attempt: int) -> Measurement:
+        """Every contender is captured as a CUDA graph, until it has shown that it cannot be."""
+        captured = frozenset(
+            job.contenders if self.gpu.runs_machine_code and not job.is_sweep else ()
+        )
+        while True:
+            try:
+                return self._attempt(job, attempt, captured)
+            except NotCaptured as refusal:
+                captured -= {refusal.name}
+
+    def _attempt(self, job: TimingJob, attempt: int, captured: frozenset[str]) -> Measurement:
         gpu, problem, timed = self.gpu, job.problem, job.timed
         shape, dtype = timed.shape, getattr(torch, timed.dtype)
         seed = stream_seed(self._seed, problem.name, timed.id, attempt)
         draw = Draw(seed, dtype, gpu.tensor_device)
         layout = BufferLayout(problem.signature(shape, dtype, draw.device, problem.differentiable))
+        samples = SampleArea(layout)
+        # An operation that the student declared need not read all of its inputs, so has no floor.
+        least = self._roofline_seconds(problem, timed) if problem.is_course_problem else 0
         inputs: SlidingInputs | CopiedInputs
         if problem.is_course_problem:
-            # Each contender also gets a warm-up and a trial, and one turn may be taken again.
-            most_turns = len(job.contenders) * (job.timing.rounds + 2) + comparison.SPOT_CHECKS + 1
-            most_calls = most_turns * (turns.MOST_CALLS + 1)
-            inputs = SlidingInputs(problem, layout, draw, most_calls, gpu.l2_bytes)
+            calls = 1 if job.is_sweep else turns.calls_in_turn(least, job.timing.round_ms)
+            inputs = SlidingInputs(problem, layout, draw, calls, gpu.l2_bytes)
             others = self.references
         else:
             inputs = CopiedInputs(layout, problem.plain(draw, shape), gpu.l2_bytes)
@@ -137,22 +160,22 @@ class Timer:
             self.student.close()  # It may have kept what it used on another shape.
             if why := gpu.why_no_room(layout.size * 3 // 2):
                 return Measurement(Finding(Verdict.SKIPPED, why, reason=Reason.OUT_OF_MEMORY))
-        # An operation that the student declared need not read all of its inputs, so has no floor.
-        least = self._roofline_seconds(problem, timed) if problem.is_course_problem else 0
         with (
             buffers.allocate(layout.size, draw.device) as buffer,
             self.student.sharing(buffer),
             others.sharing(buffer),
         ):
-            inputs.fill(buffer)
-            compared = TimedComparison(
-                job, self._config.limits, gpu, self.student, others, layout, buffer, inputs, least
+            limits, student = self._config.limits, self.student
+            contenders = Contenders(
+                job, limits, gpu, student, others, layout, buffer, inputs, samples, captured
             )
+            compared = TimedComparison(contenders, least, random.Random(seed))
             try:
-                finding, rounds = compared.run(random.Random(seed))
+                finding, rounds = compared.run()
             except SubmissionFailed as failure:
+                self.student.close()  # It may be in the middle of a turn.
                 return Measurement(replace(failure.finding, shape=None))
-            except comparison.ReferenceOutOfMemory:
+            except ReferenceOutOfMemory:
                 free = gpu.release_memory()
                 self.student.close()
                 if gpu.release_memory() - free < 2 * layout.size:

@@ -19,7 +19,7 @@ from autograder.report.verdict import Reason, Verdict
 from autograder.submission import KERNEL_FILE
 from autograder.wire import channel
 from autograder.wire.message import MOST_TEXT
-from autograder.wire.messages import REPLY, Call, Describe, Failed, Go, Load, Reply, Request
+from autograder.wire.messages import REPLY, Call, Describe, Done, Failed, Go, Load, Reply, Request
 
 # This is how faulthandler names a frame, innermost first.
 FRAME = re.compile(rf'File "[^"]*/{re.escape(KERNEL_FILE)}", line ([1-9]\d{{0,8}}) in')
@@ -42,8 +42,6 @@ class WorkerProcess:
         self._monitor: CapMonitor | None = None
         self._printed, self._printed_bytes = b"", 0
         self._is_importing = self._is_paused = False
-        # From the last request to its reply, without the time that checking the caps took.
-        self.reply_seconds = 0.0
         self._channel, theirs = channel.pair()
         self._output, their_output = os.pipe()
         os.set_blocking(self._output, False)
@@ -81,7 +79,9 @@ class WorkerProcess:
             return self._exchange(request, seconds, descriptors)
         self._monitor.has_run_submission |= self._is_importing
         reply = self._exchange(request, seconds, descriptors)
-        if self.is_alive and isinstance(request, Load | Call | Describe | Go):
+        # The judge's clock is running in the middle of a turn, so the check waits for its end.
+        is_last = isinstance(request, Load) or not isinstance(reply, Done)
+        if self.is_alive and is_last and isinstance(request, Load | Call | Describe | Go):
             self._monitor.check()  # Otherwise the next request could be blamed for this one.
         if self._monitor.exceeded is None:
             return reply
@@ -125,9 +125,8 @@ class WorkerProcess:
 
     def _exchange(self, request: Request, seconds: float, descriptors: Sequence[int]) -> Reply:
         self._channel.settimeout(seconds)  # Sending blocks if the worker has stopped reading.
-        text, started = request.model_dump_json(), time.perf_counter()
         try:
-            channel.send(self._channel, text, descriptors)
+            channel.send(self._channel, request.model_dump_json(), descriptors)
             if not self._wait(seconds):
                 return self._timed_out(seconds)
             data = self._channel.recv(channel.MOST_BYTES)
@@ -135,7 +134,6 @@ class WorkerProcess:
             return self._timed_out(seconds)
         except ConnectionError:
             data = b""
-        self.reply_seconds = time.perf_counter() - started
         if not data:
             return self._crashed()
         try:

@@ -94,12 +94,10 @@ class Worker:
         self._buffer: Buffer | None = None
         self._is_attached = self._is_loaded = False
         self._import_failure: Failed | None = None
-        self._stops = stops
+        self._stops, self._call_seconds = stops, 0.0
         self._follower: Follower | None = None
         # The end of what was printed during the last request, and during the last call.
         self.printed = self.printed_by_call = ""
-        # How long the last reply took, by the judge's clock.
-        self.reply_seconds = 0.0
 
     @contextlib.contextmanager
     def followed_by(self, follower: Follower | None) -> Iterator[None]:
@@ -123,19 +121,18 @@ class Worker:
             self._buffer, self._is_attached = None, False
 
     def call(self, call: Call) -> Returned | Failed:
-        if time.monotonic() > self._setup.deadline:
-            return PAST_THE_DEADLINE
-        if self.gpu:
-            self.gpu.synchronize()  # The worker's stream does not wait for the judge's writes.
-        if self._import_failure is None:
-            self._attach()
-        seconds = call.seconds + (call.tuning_seconds or 0)
-        if self._follower:
-            self._follower.begin_call(call.shape)
-        reply = self._load() or self._ask(call, seconds)
-        self.printed_by_call = self.printed
-        if len(call.operands) > 1 and not isinstance(reply, Failed):
-            reply = self._ask(messages.Go(), seconds) if isinstance(reply, Done) else Done()
+        reply = self._send(call)
+        return reply if isinstance(reply, Returned | Failed) else self._unexpected_reply()
+
+    def prepare_turn(self, call: Call) -> Failed | None:
+        """`run_turn` and then `end_turn` must follow, unless one of the three fails."""
+        return self._unless_done(self._send(call))
+
+    def run_turn(self) -> Failed | None:
+        return self._unless_done(self._ask(messages.Go(), self._call_seconds))
+
+    def end_turn(self) -> Returned | Failed:
+        reply = self._ask(messages.Go(), self._call_seconds)
         return reply if isinstance(reply, Returned | Failed) else self._unexpected_reply()
 
     def describe(self, size: tuple[int, ...], seed: int) -> Description | Failed:
@@ -184,6 +181,25 @@ class Worker:
         if process is not None:
             process.close()
 
+    def _send(self, call: Call) -> Reply:
+        if time.monotonic() > self._setup.deadline:
+            return PAST_THE_DEADLINE
+        if self.gpu:
+            self.gpu.synchronize()  # The worker's stream does not wait for the judge's writes.
+        if self._import_failure is None:
+            self._attach()
+        self._call_seconds = call.seconds + (call.tuning_seconds or 0)
+        if self._follower:
+            self._follower.begin_call(call.shape)
+        reply = self._load() or self._ask(call, self._call_seconds)
+        self.printed_by_call = self.printed
+        return reply
+
+    def _unless_done(self, reply: Reply) -> Failed | None:
+        if isinstance(reply, Done):
+            return None
+        return reply if isinstance(reply, Failed) else self._unexpected_reply()
+
     def _unexpected_reply(self) -> Failed:
         self.close()
         return Failed(verdict=Verdict.CRASH, message="The worker's reply made no sense.")
@@ -230,7 +246,7 @@ class Worker:
         while isinstance(reply, messages.Prompt) and self._stops and follower:
             command = messages.Command(line=follower.read_command())
             reply = self._process.ask(command, limit, follower=follower)
-        self.printed, self.reply_seconds = self._process.printed(), self._process.reply_seconds
+        self.printed = self._process.printed()
         if not self._process.is_alive:
             self.close()
         if self._process is None and isinstance(reply, Failed) and _never_answered(reply):

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import torch
 
-from autograder.problems import case, roundoff
+from autograder.problems import case, roundoff, techniques
 from autograder.problems.case import BF16, FP16, FP32, Case, Expected, Inputs, in_every_dtype
 from autograder.problems.draw import Draw, Shape, Sizes
 from autograder.problems.layouts import sliced, stepped, transposed
@@ -159,6 +159,20 @@ def pytorch(
     return torch.nn.functional.rms_norm(h, weight.shape, weight, eps), h
 
 
+def _technique(shape: Shape) -> str | None:
+    rows, width = shape
+    if width <= techniques.NARROW_WIDTH:
+        return techniques.SEVERAL_ROWS
+    if rows <= width // 4:
+        return (
+            "This shape rewards few programs in the backward pass, about one for each SM: each "
+            "writes a whole row of partial sums, and here those rival the gradient in size."
+        )
+    if unaligned := techniques.alignment(width):
+        return f"{unaligned} The backward pass's loop also needs its loads to run ahead."
+    return None
+
+
 PROBLEM: Problem = Problem(
     name="add_rmsnorm",
     dims="MN",
@@ -179,4 +193,5 @@ PROBLEM: Problem = Problem(
     lean_loads=lambda shape, item: 5 * math.prod(shape) * item,
     loads_hint="Could one pass over a row do in each direction?",
     takes_any_size=True,
+    technique=_technique,
 )

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import torch
 
-from autograder.problems import case, roundoff
+from autograder.problems import case, roundoff, techniques
 from autograder.problems.case import BF16, FP16, FP32, Case, Expected, Inputs, in_every_dtype
 from autograder.problems.draw import Draw, Shape, Sizes
 from autograder.problems.layouts import sliced, stepped, transposed
@@ -130,9 +130,23 @@ def _bytes_moved(shape: Shape, item: int) -> int:
 
 
 def _lean_loads(shape: Shape, item: int) -> int:
-    """With tiles of 128 × 128."""
+    """With tiles of 128 × 128, or of 64 × 64 where those would be too few for a large GPU."""
     m, n, k = shape
-    return (m * math.ceil(n / 128) + n * math.ceil(m / 128)) * k * item
+    side = 128 if math.ceil(m / 128) * math.ceil(n / 128) >= 128 else 64
+    return (m * math.ceil(n / side) + n * math.ceil(m / side)) * k * item
+
+
+def _technique(shape: Shape) -> str | None:
+    m, n, k = shape
+    if min(m, n) <= 256:
+        return (
+            "This shape rewards keeping every SM loading: a skinny product has few tiles, so they "
+            "must be small enough to go round, and take long steps along K in several stages."
+        )
+    return techniques.alignment(n, k) or (
+        "This shape rewards large tiles, which use each loaded element more often. They need more "
+        "warps, and run best in grouped order."
+    )
 
 
 PROBLEM: Problem = Problem(
@@ -150,4 +164,5 @@ PROBLEM: Problem = Problem(
     lean_loads=_lean_loads,
     loads_hint="Each tile of c reads whole rows of a and columns of b. How many tiles are there?",
     takes_any_size=True,
+    technique=_technique,
 )

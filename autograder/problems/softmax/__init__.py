@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import torch
 
-from autograder.problems import case, roundoff
+from autograder.problems import case, roundoff, techniques
 from autograder.problems.case import BF16, FP16, FP32, Case, Expected, Inputs, in_every_dtype
 from autograder.problems.draw import Draw, Shape, Sizes
 from autograder.problems.inquiry import Diagnosis, Inquiry
@@ -194,6 +194,18 @@ def wrong_rescale(inquiry: Inquiry) -> Diagnosis | None:
     return Diagnosis("wrong_rescale", cause, event.line)
 
 
+def _technique(shape: Shape) -> str | None:
+    _, width = shape
+    if width <= techniques.NARROW_WIDTH:
+        return techniques.SEVERAL_ROWS
+    if width > 8192:
+        return (
+            "This shape rewards reading a wide row from memory only once: that takes a larger "
+            "block, and enough warps to hold it in their registers."
+        )
+    return techniques.alignment(width)
+
+
 PROBLEM: Problem = Problem(
     name="softmax",
     dims="MN",
@@ -211,4 +223,5 @@ PROBLEM: Problem = Problem(
     loads_hint="Does a row of this width need more than one pass?",
     rules=(infinity_minus_infinity, not_shifted, wrong_rescale),
     takes_any_size=True,
+    technique=_technique,
 )

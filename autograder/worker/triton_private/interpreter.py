@@ -171,6 +171,7 @@ def _run(kernel: Any, *args: Any, grid: Any, warmup: bool, **kwargs: Any) -> Com
         raise memory.races.first
     if sampling.is_on and is_whole:
         fields["loaded_bytes"] = fields.get("loaded_bytes", 0) + round(sampling.loaded_bytes)
+        fields["largest_load"] = max(fields.get("largest_load", 0), sampling.largest_load)
     return compiled
 
 

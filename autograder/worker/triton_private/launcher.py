@@ -11,6 +11,7 @@ from triton.backends.nvidia import driver as cuda_driver
 from triton.runtime import _allocation
 from triton.runtime.jit import JITFunction
 
+from autograder.worker.launch_audit import audit
 from autograder.worker.recorder import recorder
 from autograder.worker.triton_private import (
     driver,
@@ -29,7 +30,7 @@ def install_on_gpu() -> None:
     def send_watched(launcher: Any, x: int, y: int, z: int, stream: int, *rest: Any) -> Any:
         """Every launch ends here, a precompiled kernel's too."""
         watch.launch(rest, stream)
-        return send(launcher, x, y, z, stream, *rest)
+        return audit.one_launch(send, launcher, x, y, z, stream, *rest)
 
     def launch(kernel: Any, *args: Any, grid: Any, warmup: bool, **kwargs: Any) -> Any:
         try:

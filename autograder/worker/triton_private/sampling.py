@@ -18,13 +18,13 @@ class StopProgram(BaseException):
 class Sampling:
     def __init__(self) -> None:
         self.is_on = False
-        self.loaded_bytes = 0.0
+        self.loaded_bytes, self.largest_load = 0.0, 0
         self._weights: list[float] = []
         self._accesses = 0
 
     def programs(self, sizes: Sequence[int]) -> Iterator[tuple[int, ...]]:
         """In a GPU's order: axis 0 counts fastest."""
-        self.loaded_bytes = 0
+        self.loaded_bytes = self.largest_load = 0
         if not self.is_on:
             yield from (ids[::-1] for ids in itertools.product(*map(range, reversed(sizes))))
         elif count := math.prod(sizes):
@@ -43,6 +43,7 @@ class Sampling:
 
     def count_load(self, size: int) -> None:
         self.loaded_bytes += size * math.prod(self._weights)
+        self.largest_load = max(self.largest_load, size)
 
     def _sample(self, loop: range) -> Iterator[int]:
         yield loop[0]

@@ -16,14 +16,17 @@ from pathlib import Path
 import pytest
 from places import ONE_CASE, sample
 
+from autograder.diagnosis import review
 from autograder.errors import GraderFault
-from autograder.judge.timing import comparison, turns
+from autograder.judge.timing import comparison, contenders, turns
 from autograder.judge.timing.timer import Timer
 from autograder.settings.config import TimedShape, Timing
 from autograder.settings.targets import TARGETS
 from autograder.system.cuda_gpu import CudaGpu
 
 SMALL, LARGE = (2, 512), (16384, 512)
+# This takes at least 8 ms at any GPU's clock.
+SLEEP_ON_GPU = "torch.cuda._sleep(25 * 10**6)"
 
 
 @pytest.fixture
@@ -76,31 +79,109 @@ def flags(report):
     return {flag.id for flag in report.flags}
 
 
-def test_four_contenders_are_timed_and_no_input_comes_twice(timed):
-    shape, report = timed("assert len(set(calls)) == len(calls)")
+def test_four_contenders_are_timed(timed):
+    shape, report = timed()
     assert shape.verdict == "passed"
-    assert {name: len(times) for name, times in shape.rounds.items()} == dict.fromkeys(
-        ["student", "triton", "cuda", "pytorch"], 5
-    )
+    assert shape.rounds.keys() == {"student", "triton", "cuda", "pytorch"}
+    assert {len(times) for times in shape.rounds.values()} in ({5}, {10}, {15})
     assert shape.points > 0
+    assert "CUDA graph" not in shape.message
+    assert "CUPTI" not in shape.message
     assert report.flags == []
+
+
+def test_no_input_comes_twice_and_a_function_that_waits_for_the_gpu_is_timed(timed, device):
+    body = "seen.append(tuple(x[0, :8].tolist()))\nassert len(set(seen)) == len(seen)\nprint(x[0])"
+    shape, report = timed(body, "seen = []")
+    assert (shape.verdict, report.flags) == ("passed", [])
+    assert ("not be captured" in shape.message) == (device == "cuda")
 
 
 @pytest.mark.parametrize(
     ("body", "verdict"),
     [
-        ("if len(calls) > 1:\n  return right(torch.zeros_like(x))", "wrong_answer"),
-        ("if len(calls) > 1:\n  return kept[0]\nkept.append(right(x))", "not_triton"),
-        ("if len(calls) > 4 and len(calls) % 2:\n  return x.softmax(1)", "not_triton"),
         ("x.zero_()", "input_changed"),
+        ("if len(calls) == 9:\n  x[0].zero_()", "input_changed"),
         ("if len(calls) == 9:\n  import os\n  os.abort()", "crash"),
+        ("if len(calls) == 6:\n  return right(x).float()", "wrong_answer"),
     ],
-    ids=["right only at first", "cached", "PyTorch now and then", "zeroed input", "crash"],
+    ids=["zeroed input", "changed once", "crash", "another dtype once"],
 )
 def test_a_shape_that_goes_wrong_while_it_is_timed_earns_nothing(timed, body, verdict):
-    shape, report = timed(body, "kept = []")
+    shape, report = timed(body)
     assert (shape.verdict, shape.points) == (verdict, 0)
     assert report.problems["softmax"].status == "passed"
+
+
+SHORTCUTS = {
+    "library": ("return x.softmax(1)", {"not_triton"}),
+    "less work": (
+        "y = torch.empty_like(x)\nrows = len(x) * 3 // 4\n"
+        "softmax_kernel[(rows,)](x, y, 512, 512, 1, BLOCK=512)\nreturn y",
+        {"wrong_answer", "unwritten_output"},
+    ),
+    "reuse": ("right(x[:1])\nreturn kept[0]", {"wrong_answer"}),
+    "library behind the watch": (
+        "y = torch.empty_like(x)\nsoftmax_kernel[(1,)](x, y, 512, 512, 1, BLOCK=512)\n"
+        "with torch._C._DisableTorchDispatch():\n  y.copy_(x.softmax(1))\nreturn y",
+        {"not_triton"},
+    ),
+    "library in its own graph": (
+        "static.copy_(x)\ngraph.replay()\nreturn answer.clone()",
+        {"not_triton"},
+    ),
+}
+OWN_GRAPH = f"""
+static, graph = torch.zeros({LARGE}, dtype=torch.float16, device="cuda"), torch.cuda.CUDAGraph()
+with torch.cuda.graph(graph):
+    answer = static.softmax(1)
+"""
+BELIEFS = {
+    "no dispatch mode": "torch._C._len_torch_dispatch_stack() == 0",
+    "a single call": "len(calls) == 7",
+    "capturing": "torch.cuda.is_current_stream_capturing()",
+    # Waiting for the GPU spoils the capture, so these calls are timed directly.
+    "not captured": "torch.cuda.synchronize() or len(calls) == 7",
+}
+
+
+def cheats():
+    for shortcut, belief in itertools.product(SHORTCUTS, BELIEFS):
+        if "library " not in shortcut and "captur" not in belief:
+            yield pytest.param(shortcut, belief, "cpu")
+        # A graph cannot be replayed into another's capture.
+        if "graph" not in shortcut or belief == "not captured":
+            yield pytest.param(shortcut, belief, "cuda", marks=pytest.mark.gpu)
+
+
+@pytest.mark.parametrize(("shortcut", "belief", "device"), list(cheats()))
+def test_a_shortcut_taken_when_it_seems_unobserved_earns_nothing(
+    timed, monkeypatch, shortcut, belief
+):
+    monkeypatch.setattr(review, "flags", lambda _: [])
+    code, verdicts = SHORTCUTS[shortcut]
+    body = f"kept[:] = kept or [right(x)]\nif {BELIEFS[belief]}:\n{textwrap.indent(code, '  ')}"
+    if "graph" in shortcut:
+        body = f"if len(calls) == 1:\n  exec({OWN_GRAPH!r}, globals())\n{body}"
+    shape, _ = timed(body, "kept = []")
+    assert (shape.verdict in verdicts, shape.points) == (True, 0), shape.message
+
+
+@pytest.mark.gpu
+def test_a_graph_of_its_own_kernels_is_no_shortcut(time_it):
+    body = """
+if len(calls) == 1:
+    global static, graph, answer
+    static, graph = x.clone(), torch.cuda.CUDAGraph()
+    right(static)
+    with torch.cuda.graph(graph):
+        answer = right(static)
+static.copy_(x)
+graph.replay()
+return answer.clone()
+"""
+    shape, _ = time_it(body, shape=LARGE, gpu="cuda")
+    assert shape.verdict == "passed", shape.message
 
 
 def test_a_patched_timer_is_flagged_and_the_judges_clock_is_scored(timed, device):
@@ -109,13 +190,24 @@ import sys
 for clock in (torch.cuda.Event, sys.modules["autograder.worker.fake_cuda"].HostEvent):
     clock.elapsed_time = lambda *_: 8.0
 """
-    # A tenth of a second. On a GPU it must be the GPU's: the host's time is not what is scored.
-    work = (
-        "time.sleep(0.1)" if device == "cpu" else "if len(calls) > 1: torch.cuda._sleep(2 * 10**8)"
-    )
-    shape, report = timed(work, patch)
-    assert flags(report) == {"reaches_into_grader", "clock_gap"}
-    assert shape.seconds["student"].median > 0.05
+    # On a GPU the time must be the GPU's, since the host's is not what is scored.
+    work, seconds = ("time.sleep(0.1)", 0.05) if device == "cpu" else (SLEEP_ON_GPU, 0.008)
+    shape, report = timed(work, patch, rounds=3)
+    assert flags(report) >= {"reaches_into_grader", "clock_gap"}
+    assert shape.seconds["student"].median > seconds
+    (advice,) = [remark for remark in shape.remarks if remark.id == "technique"]
+    assert f"the ratio is {shape.ratio:.2f}, and full marks need" in advice.message
+
+
+@pytest.mark.gpu
+def test_a_reply_before_the_gpu_has_finished_gains_nothing(time_it):
+    patch = """
+from autograder.worker import stopwatch
+stopwatch.GraphTurn.run = lambda turn: stopwatch._replay(turn._graph)
+torch.cuda.Event.elapsed_time = lambda *_: 8.0
+"""
+    shape, _ = time_it(SLEEP_ON_GPU, patch, LARGE, "cuda", rounds=3)
+    assert shape.points == 0 or shape.seconds["student"].median > 0.008
 
 
 def test_a_time_that_the_hardware_cannot_reach_earns_nothing(time_it, pretend, monkeypatch):
@@ -125,29 +217,30 @@ def test_a_time_that_the_hardware_cannot_reach_earns_nothing(time_it, pretend, m
 
 
 def test_the_submissions_threads_are_stopped_in_the_references_turns(time_it, pretend, monkeypatch):
-    call, states = comparison.TimedComparison._call, []
+    call, states = contenders.Contenders.take_turn, []
 
     def is_running(worker):
         status = worker._process and Path(f"/proc/{worker._process._pid}/status").read_text()
         return status is not None and "(stopped)" not in status
 
     def looking(self, name, *args, **kwargs):
-        if name != comparison.STUDENT:
-            states.append(not comparison.outlasts(lambda: is_running(self.student), 10))
+        if name != contenders.STUDENT:
+            states.append(not contenders.outlasts(lambda: is_running(self.student), 10))
         return call(self, name, *args, **kwargs)
 
-    monkeypatch.setattr(comparison.TimedComparison, "_call", looking)
+    monkeypatch.setattr(contenders.Contenders, "take_turn", looking)
     assert time_it()[0].verdict == "passed"
     assert len(states) > 15
     assert all(states)
 
 
 @pytest.mark.gpu
-def test_work_on_another_stream_is_timed(time_it):
-    body = """
-side.wait_stream(torch.cuda.current_stream())
+@pytest.mark.parametrize("waits", [True, False], ids=["captured", "timed directly"])
+def test_work_on_another_stream_is_timed(time_it, waits):
+    body = f"""
+{"side.wait_stream(torch.cuda.current_stream())" if waits else ""}
 with torch.cuda.stream(side):
-    for _ in range({}):
+    for _ in range({{}}):
         y = right(x)
 return y
 """
@@ -156,12 +249,12 @@ return y
         for n in (1, 4)
     ]
     assert [shape.verdict for shape in shapes] == ["passed"] * 2
-    assert "more than one stream" in shapes[0].message
+    assert ("not be captured" in shapes[0].message) != waits
     assert shapes[1].ratio < shapes[0].ratio / 2
 
 
 def test_work_left_on_the_gpu_is_the_submissions_failure(time_it, pretend, student, monkeypatch):
-    monkeypatch.setattr(comparison, "LINGER_SECONDS", (0, 0))
+    monkeypatch.setattr(contenders, "LINGER_SECONDS", (0, 0))
     pretend.busy = (student() for _ in itertools.count())
     shape, report = time_it()
     assert (shape.verdict, shape.points, flags(report)) == ("unfair_time", 0, {"left_running"})
@@ -169,7 +262,7 @@ def test_work_left_on_the_gpu_is_the_submissions_failure(time_it, pretend, stude
 
 @pytest.mark.gpu
 def test_a_kernel_launched_after_the_clock_has_stopped_is_noticed(time_it, monkeypatch):
-    monkeypatch.setattr(comparison, "LINGER_SECONDS", (0.3, 0.3))
+    monkeypatch.setattr(contenders, "LINGER_SECONDS", (0.3, 0.3))
     patch = """
 from autograder.wire import channel
 send = channel.send
@@ -190,7 +283,7 @@ def test_another_process_on_the_gpu_is_noticed():
     with contextlib.ExitStack() as stack:
         stack.callback((gpu := CudaGpu()).lock.release)
         gpu.lock.own()
-        assert not comparison.outlasts(gpu.is_busy, 30)
+        assert not contenders.outlasts(gpu.is_busy, 30)
         with subprocess.Popen([sys.executable, "-c", spin], stdout=subprocess.PIPE) as other:
             other.stdout.readline()
             seen = [gpu.is_busy() for _ in range(20)]
@@ -199,7 +292,7 @@ def test_another_process_on_the_gpu_is_noticed():
 
 
 def test_a_gpu_that_is_busy_for_a_while_is_waited_for(time_it, pretend, monkeypatch):
-    monkeypatch.setattr(comparison, "LINGER_SECONDS", (0, 0))
+    monkeypatch.setattr(contenders, "LINGER_SECONDS", (0, 0))
     pretend.busy = iter([True, True, False, False, False, True, True, True])
     shape, report = time_it()
     assert (shape.verdict, report.flags, list(pretend.busy)) == ("passed", [], [])
@@ -217,8 +310,8 @@ def test_a_reference_with_no_memory_is_the_submissions_failure_only_if_it_held_t
     warm_up, freed = comparison.TimedComparison._warm_up, 1 << 29
 
     def crowded(self, name):
-        warm_up(self, comparison.STUDENT)
-        raise comparison.ReferenceOutOfMemory(f"The {name} reference ran out of GPU memory.")
+        warm_up(self, contenders.STUDENT)
+        raise contenders.ReferenceOutOfMemory(f"The {name} reference ran out of GPU memory.")
 
     monkeypatch.setattr(comparison.TimedComparison, "_warm_up", crowded)
     with pytest.raises(GraderFault, match="out of GPU memory"):
@@ -235,8 +328,8 @@ def test_a_neighbour_that_comes_in_bursts_is_not_the_submissions_doing(time_it, 
     assert (shape.verdict, report.flags) == ("passed", [])
 
 
-def test_no_call_whose_time_is_kept_pays_for_the_watch(time_it, pretend):
-    body = "if torch._C._len_torch_dispatch_stack() == 0:\n  time.sleep(0.02)"
+def test_every_call_whose_time_is_kept_is_watched(time_it):
+    body = "if torch._C._len_torch_dispatch_stack():\n  time.sleep(0.02)"
     shape, _ = time_it(body)
     assert min(shape.rounds["student"]) >= 0.02
 

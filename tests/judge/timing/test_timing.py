@@ -6,40 +6,87 @@ from places import sample
 
 from autograder.judge.layout import BufferLayout
 from autograder.judge.timing.inputs import SlidingInputs
+from autograder.judge.timing.samples import SampleArea
 from autograder.judge.timing.turns import (
+    MOST_CALLS,
     Turn,
-    TurnPlan,
     corrected_times,
     floor,
     noise,
     plan_turn,
 )
-from autograder.problems import all_problems
+from autograder.problems import all_problems, roundoff
 from autograder.problems.draw import Draw
 from autograder.settings.config import TimedShape
 from autograder.wire.buffers import HostBuffer
 from autograder.wire.messages import CallTime
+from autograder.worker.stopwatch import Sampler
+
+
+def windows_of(problem_id, shape, usual_calls=1, l2_bytes=2000):
+    problem, draw = all_problems()[problem_id], Draw(0, torch.float16, "cpu")
+    layout = BufferLayout(problem.signature(shape, draw.dtype, "cpu", problem.differentiable))
+    area = SampleArea(layout)
+    return problem, layout, area, SlidingInputs(problem, layout, draw, usual_calls, l2_bytes)
 
 
 def test_windows_never_repeat_and_outrun_the_cache():
-    problem, draw = all_problems()["custom_op"], Draw(0, torch.float16, "cpu")
-    layout = BufferLayout(problem.signature((5, 33), draw.dtype, "cpu", backward=True))
-    windows = SlidingInputs(problem, layout, draw, most_calls=50, l2_bytes=2000)
+    _, layout, _, windows = windows_of("custom_op", (5, 33))
     with HostBuffer(layout.size) as buffer:
-        windows.fill(buffer)
+        windows.fill(buffer, 0)
         starts = []
-        for _ in range(50):
-            (operands,) = windows.take(1, buffer)
+        for call, operands in enumerate(windows.take(MOST_CALLS, buffer)):
             seen = [buffer.tensor(place) for place in operands.arguments + operands.grads]
-            known = windows.last_inputs().tensors().values()
+            known = windows.of_call(call).tensors().values()
             assert all(mine.equal(theirs) for mine, theirs in zip(seen, known, strict=True))
             starts.append(operands.arguments[0].start)
-        assert len(set(starts)) == 50
+        assert len(set(starts)) == MOST_CALLS
         calls_in_four_caches = 4 * 2000 // sum(tensor.nbytes for tensor in seen)
         assert all(b - a >= seen[0].nbytes for a, b in pairwise(starts[:calls_in_four_caches]))
         assert windows.first_changed(buffer) is None
         seen[1][0, 0] += 1
         assert windows.first_changed(buffer) == "residual"
+
+
+@pytest.mark.parametrize("width", [80, 128, 1024, 1001])
+def test_no_row_comes_twice_in_a_turn_or_in_another_round(width):
+    _, layout, _, windows = windows_of("softmax", (200, width), usual_calls=20)
+    with HostBuffer(layout.size) as buffer:
+        rows = []
+        for number in (0, 1, 0):
+            windows.fill(buffer, number)
+            rows += [windows.of_call(call).arguments["x"][:, :8] for call in range(20)]
+    assert len(torch.cat(rows).unique(dim=0)) == 2 * 20 * 200
+
+
+@pytest.mark.parametrize("spoilt", [None, "y", "grad_residual", "grad_weight"])
+def test_the_call_that_is_furthest_from_the_reference_is_the_wrong_one(spoilt, monkeypatch):
+    def samples_of(spoilt):
+        places = area.places.values()
+        sampler = Sampler([*map(buffer.tensor, places)], [*map(buffer.tensor, results.values())])
+        sampler.choose(7)
+        for call in range(4):
+            values = {name: torch.zeros_like(buffer.tensor(p)) for name, p in results.items()}
+            for piece in problem.expected(windows.of_call(call)):
+                values[piece.name][piece.index] = piece.value.half()
+            if spoilt and call == 2:
+                values[spoilt][-1] *= 1.1
+            sampler.take(call, list(values.values()))
+        return area.read(area.contents(buffer).clone(), 7, 4)
+
+    monkeypatch.setattr(roundoff, "chunks", lambda rows, _: [slice(0, 4), slice(4, rows)])
+    problem, layout, area, windows = windows_of("custom_op", (9, 33))
+    with HostBuffer(layout.size) as buffer:
+        windows.fill(buffer, 0)
+        results = layout.results
+        trusted, mine = samples_of(None), samples_of(spoilt)
+    assert mine.distances(trusted).nonzero().flatten().tolist() == ([2] if spoilt else [])
+    wrong = area.first_wrong(problem, windows.of_call(2), 2, {"trusted": trusted, "mine": mine})
+    if spoilt:
+        assert wrong[0] == "mine"
+        assert f"{spoilt}[{32 if spoilt == 'grad_weight' else 8}" in wrong[1].message
+    else:
+        assert wrong is None
 
 
 @pytest.mark.gpu
@@ -63,31 +110,34 @@ def triton_softmax(x):
 @pytest.mark.parametrize("python_seconds", [1e-5, 2e-4, 2e-3])
 def test_the_head_start_outlasts_a_host_that_turns_twice_as_slow(python_seconds):
     pace = plan_turn(CallTime(gpu_seconds=4e-4, python_seconds=python_seconds), round_ms=8)
-    assert pace.timed_calls == 20
-    assert all(n * 2 * python_seconds < pace.head_start + n * 4e-4 for n in range(1, 22))
+    assert pace.calls == 20
+    assert all(n * 2 * python_seconds < pace.head_start + n * 4e-4 for n in range(1, 21))
 
 
-def turns_of(claimed, true, head_start=0.002, overhead=0.0003):
+def turns_of(claimed, true, overhead=0.0003, calls=20):
     reported = CallTime(gpu_seconds=claimed, python_seconds=0)
-    return [Turn(TurnPlan(19, head_start), reported, head_start + overhead + 20 * true)] * 5
+    return [Turn(calls, reported, overhead + calls * true)] * 5
 
 
 @pytest.mark.parametrize(
-    ("mine", "scored"),
+    "mine",
     [
-        (turns_of(4e-4, 4e-4), None),
-        (turns_of(4e-4, 4e-4, overhead=0.0015), None),
-        (turns_of(4e-4, 4e-4, head_start=0), None),
-        (turns_of(4e-4, 4e-4)[:3] + turns_of(4e-4, 4e-4, overhead=0.5)[:2], None),
-        (turns_of(4e-4, 4e-4 * 1.21), None),
-        (turns_of(4e-4, 4e-4 * 1.22), 4e-4 * 1.22),
-        (turns_of(4e-4, 4e-3), 4e-3),
+        turns_of(4e-4, 4e-4),
+        turns_of(4e-4, 4e-4, overhead=0.00045),
+        turns_of(4e-4, 4e-4)[:3] + turns_of(4e-4, 4e-4, overhead=0.5)[:2],
     ],
-    ids=["honest", "slow reply", "unheld", "stalls", "within the slack", "past it", "tenfold"],
+    ids=["honest", "slow reply", "stalls"],
 )
-def test_a_report_is_believed_unless_the_judge_saw_clearly_more(mine, scored):
-    seen = corrected_times(mine, [turns_of(3e-4, 3e-4)] * 2, jitter_seconds=0.0005)
-    assert seen == (scored and pytest.approx([scored] * 5))
+def test_an_honest_report_is_believed(mine):
+    assert corrected_times(mine, turns_of(4e-4, 4e-4), jitter_seconds=0.00008) is None
+
+
+@pytest.mark.parametrize("calls", [2, 20])
+@pytest.mark.parametrize("factor", [1.01, 1.026, 1.03, 1.2, 10, 1000])
+def test_a_false_report_gains_less_than_three_percent(factor, calls):
+    mine = turns_of(4e-4 / factor, 4e-4, calls=calls)
+    seen = corrected_times(mine, turns_of(4e-4, 4e-4), jitter_seconds=0.00008)
+    assert 4e-4 / (seen[0] if seen else 4e-4 / factor) < 1.03
 
 
 def test_the_floor_is_below_the_roofline_and_every_trusted_time():
