@@ -19,8 +19,8 @@ limits:
   output_mib: 16
 
 timing:
-  rounds: 10
-  round_ms: 8
+  rounds: 5
+  round_ms: 12
   most_noise: 0.03 # the spread between the references above which a shape is timed again
   patience_seconds: 120 # for a busy or noisy GPU, after which there is no grade
 
@@ -53,7 +53,7 @@ problems:
       { basic: 9, shapes: 7, values: 6, gradients: 14, repeat: 2, wide: 4, strides: 6, large: 2 }
     speed:
       points: 20
-      full_marks_at: 0.85
+      full_marks_at: 0.90
       shapes: # rows, width; timed forward plus backward
         - { shape: [524288, 80], dtype: float16 } # narrow rows
         - { shape: [16384, 3000], dtype: bfloat16 } # a width that is no multiple of 16

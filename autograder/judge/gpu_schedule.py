@@ -74,18 +74,26 @@ class GpuSchedule:
             self._workers[0].pause()
             close_all(*self._workers[1:])
 
-    def run_alone(self, large: Sequence[PlannedCase], timed: Sequence[PlannedShape]) -> None:
-        if not (large or timed):
+    def run_large(self, cases: Sequence[PlannedCase]) -> None:
+        to_run = []
+        for plan, case in cases:
+            if spared := self._ordinary.fatal_finding(plan):
+                self._large[plan.id, case.id] = spared
+            else:
+                to_run.append((plan, case))
+        if not to_run:
             return
-        with self._holding(self.gpu.lock.own):
-            for plan, case in large:
+        with self._holding(self.gpu.lock.own), self._on("large_cases"):
+            for plan, case in to_run:
                 self._tally.begin(f"{plan.id}/{case.id}")
-                with self._on("large_cases"):
-                    self._large[plan.id, case.id] = self._run(plan, case, self._workers[0]).finding
+                self._large[plan.id, case.id] = self._run(plan, case, self._workers[0]).finding
             self._workers[0].close()  # The submission may have left something running there.
-            if timed:
-                with self._on("timing"):
-                    self._time(timed)
+
+    def time(self, shapes: Sequence[PlannedShape]) -> None:
+        if shapes:
+            with self._holding(self.gpu.lock.own), self._on("timing"):
+                self._workers[0].close()
+                self._time(shapes)
 
     def finding(self, plan: ProblemPlan, case: Case) -> Finding:
         if case.large:

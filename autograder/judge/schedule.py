@@ -2,7 +2,7 @@
 
 Several threads, each with its own workers, check the cases on the CPU, and explain them once every
 case has a verdict. With a GPU they first compile what it will launch, and then interpret the cases
-while it runs them. Large cases and timing come last, when the threads are done.
+while it runs them. Timing comes last, when the threads are done.
 """
 
 import contextlib
@@ -20,12 +20,12 @@ from autograder.judge.correctness.explainer import Explainer
 from autograder.judge.gpu_schedule import GpuSchedule
 from autograder.judge.plan import ProblemPlan
 from autograder.judge.precompiler import Precompiler, widest_first
-from autograder.judge.queued_checks import PlannedCase, QueuedChecks, basic_first
+from autograder.judge.queued_checks import FATAL, PlannedCase, QueuedChecks, basic_first
 from autograder.judge.timing import preview, sweep
 from autograder.judge.timing.preview import Preview
 from autograder.judge.timing.timer import Measurement, Timer
 from autograder.judge.workers.worker import WorkerSetup
-from autograder.judge.workers.worker_set import WorkerSet
+from autograder.judge.workers.worker_set import WorkerSet, close_all
 from autograder.problems.case import Case
 from autograder.report.schema import Environment
 from autograder.report.scoring import ratio_to_baseline
@@ -67,32 +67,37 @@ class Judge:
         self._gpu: GpuSchedule | None = None
         if gpu:
             timer = Timer(setup, gpu, seed) if scope.sweeps or self._timed else None
-            count = min(count, gpu_cases_at_once(gpu, setup.gradings))
+            count = min(count, gpu_cases_at_once(gpu, setup.gradings), len(cases) or 1)
             self._gpu = GpuSchedule(setup, gpu, self._checkers, count, timer, self._tally)
-        self._checks, self._interpreted = QueuedChecks(self._tally), QueuedChecks()
+        self._checks = QueuedChecks(self._tally)
+        self._interpreted: dict[tuple[str, str], CaseCheck] = {}
+        self._may_all_fail: set[str] = set()
         self._findings: dict[tuple[str, str], Future[Finding]] = {}
         self._previews: dict[tuple[str, str], Future[Preview | None]] = {}
         self._compiling: list[Future[None]] = []
-        self._has_run_alone = False
+        self._has_timed = False
 
     def __enter__(self) -> Self:
-        """Queues the threads' work. With a GPU, this returns once it has run the ordinary cases."""
+        """Queues the threads' work. With a GPU, this returns once it has run the cases."""
         with contextlib.ExitStack() as on_error:
             on_error.push(self.__exit__)
             if self._gpu is None:
                 self._queue_checks()
             else:
                 compiling = self._precompile(self._ordinary)
-                self._compiling += self._precompile(self._large)
+                compiling_large = self._precompile(self._large)
                 for plan, timed in self._timed:
                     checker = self._checkers[plan.id]
                     self._compiling += self._in_each(self._precompiler.timed, checker, [timed])
                 self._queue_interpreting()
+                self._in_each(lambda workers: close_all(workers.precompiler))
                 self._gpu.start_workers()
                 _wait_for(compiling)
                 with self._gpu.running(self._ordinary):
                     self._queue_checks()
                     self._in_each(WorkerSet.close)
+                _wait_for(compiling_large)
+                self._gpu.run_large(self._large)
             on_error.pop_all()
         return self
 
@@ -116,7 +121,9 @@ class Judge:
             return explainer.explain_from_source(finding)
         if not self._runs_alone(case):
             return self._findings[plan.id, case.id].result()
-        on_gpu = self._after_running_alone().finding(plan, case)
+        assert self._gpu is not None
+        self._finish_on_cpu()  # This thread borrows a set of their workers.
+        on_gpu = self._gpu.finding(plan, case)
         check = self._checkers[plan.id].check(case, next(iter(self._threads)), on_gpu)
         return explainer.explain_from_source(check.finding)
 
@@ -133,7 +140,7 @@ class Judge:
             measured = Measurement(previewed.compiled.failure or untimed)
             finding, code = measured.finding, previewed.compiled.evidence
         else:
-            measured, code = self._after_running_alone().measurement(plan, timed)
+            measured, code = self._after_timing().measurement(plan, timed)
             workers = next(iter(self._threads))
             finding = checker.allow_for_other_gpu(measured.finding, previewed.case, None, workers)
         if finding.verdict.is_failure:
@@ -172,33 +179,38 @@ class Judge:
         return self._in_each(self._precompiler.cases, queue)
 
     def _queue_interpreting(self) -> None:
-        for (plan, case), (workers, thread) in zip(
-            self._ordinary, itertools.cycle(self._threads.items())
-        ):
-            interpret = functools.partial(self._interpret, workers, plan, case)
-            self._interpreted.submit(thread, plan, case, interpret)
+        """Each case goes to the thread that will check it."""
+        for pair, (workers, thread) in zip(self._ordinary, itertools.cycle(self._threads.items())):
+            thread.submit(self._interpret_early, workers, *pair)
 
     def _queue_checks(self) -> None:
         """Work is shared out in a fixed order, so that a run can be repeated. A job is queued after
         every job that it may wait for: the basic cases, then the other cases, then the rest."""
+
+        def queue_previews() -> None:
+            for (plan, timed), (workers, thread) in zip(self._timed, in_turn, strict=False):
+                future = thread.submit(self._preview, workers, plan, timed)
+                self._previews[plan.id, timed.id] = future
+
         in_turn = itertools.cycle(self._threads.items())
         jobs = [(*next(in_turn), plan, case) for plan, case in self._ordinary]
         for workers, thread, plan, case in jobs:
             check = functools.partial(self._check, workers, plan, case)
             self._checks.submit(thread, plan, case, check)
+        # With no GPU the check has a deadline, and advice on speed is what matters least.
+        if self._gpu:
+            queue_previews()
         for workers, thread, plan, case in jobs:
             self._findings[plan.id, case.id] = thread.submit(self._explain, workers, plan, case)
-        for (plan, timed), (workers, thread) in zip(self._timed, in_turn, strict=False):
-            self._previews[plan.id, timed.id] = thread.submit(self._preview, workers, plan, timed)
+        if not self._gpu:
+            queue_previews()
 
-    def _after_running_alone(self) -> GpuSchedule:
+    def _after_timing(self) -> GpuSchedule:
         assert self._gpu is not None
-        if not self._has_run_alone:
+        if not self._has_timed:
             self._finish_on_cpu()
-            spared = {plan.id for plan in self._plans if self._checks.fatal_finding(plan)}
-            large = [(p, c) for p, c in self._large if p.id not in spared]
-            self._gpu.run_alone(large, [(p, t) for p, t in self._timed if p.id not in spared])
-            self._has_run_alone = True
+            self._gpu.time([(p, t) for p, t in self._timed if not self._checks.fatal_finding(p)])
+            self._has_timed = True
         return self._gpu
 
     def _finish_on_cpu(self) -> None:
@@ -208,14 +220,18 @@ class Judge:
     def _check(self, workers: WorkerSet, plan: ProblemPlan, case: Case) -> CaseCheck:
         self._require_unchanged()
         on_gpu = self._gpu.finding(plan, case) if self._gpu else None
-        early = self._interpreted.result(plan, case) if self._gpu else None
+        early = self._interpreted.get((plan.id, case.id))
         with self._setup.time_spent.on("cases_on_cpu"):
             return self._checkers[plan.id].check(case, workers, on_gpu, early=early)
 
-    def _interpret(self, workers: WorkerSet, plan: ProblemPlan, case: Case) -> CaseCheck:
-        self._require_unchanged()
-        with self._setup.time_spent.on("cases_on_cpu"):
-            return self._checkers[plan.id].interpret_small(case, workers)
+    def _interpret_early(self, workers: WorkerSet, plan: ProblemPlan, case: Case) -> None:
+        """This only saves time. `_check` interprets whatever it leaves, or fails on."""
+        if plan.id not in self._may_all_fail:
+            with self._setup.time_spent.on("cases_on_cpu"):
+                checked = self._checkers[plan.id].interpret_small(case, workers)
+            self._interpreted[plan.id, case.id] = checked
+            if checked.finding.verdict in FATAL:
+                self._may_all_fail.add(plan.id)
 
     def _explain(self, workers: WorkerSet, plan: ProblemPlan, case: Case) -> Finding:
         checked = (each for each in plan.cases if not self._runs_alone(each))

@@ -23,6 +23,8 @@ THROTTLED = (
     | pynvml.nvmlClocksThrottleReasonHwThermalSlowdown
     | pynvml.nvmlClocksThrottleReasonHwPowerBrakeSlowdown
 )
+# On an H100's host, an honest submission's reply takes up to 0.25 ms longer than a reference's.
+JITTER_SECONDS = 0.00028
 COPY_BYTES, MATRIX_SIDE, REPEATS = 1 << 30, 4096, 5
 
 
@@ -54,7 +56,7 @@ class CudaGpu(Gpu):
             tensor_device="cuda",
             runs_full_sizes=True,
             runs_machine_code=True,
-            reply_jitter_seconds=0.00008,
+            reply_jitter_seconds=JITTER_SECONDS,
         )
 
     def synchronize(self) -> None:

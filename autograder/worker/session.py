@@ -44,6 +44,7 @@ class Session:
     def __init__(self, mode: Mode, judge: socket.socket) -> None:
         self._mode, self._judge = mode, judge
         self._caller: calling.Caller | None = None
+        self._spoilt: NotCapturedError | None = None
         self._shapes_only = False
         self._limit = 0.0
         self._debugger: debugger.Debugger | None = None
@@ -106,8 +107,9 @@ class Session:
             fake_cuda.skip_torch_compile()
             if not start.shapes_only:
                 watch.install()
-            if start.is_timed and self._mode == Mode.GPU:
-                audit.install()
+        # The references get this too, so that their launches take as long by the judge's clock.
+        if start.is_timed and self._mode == Mode.GPU:
+            audit.install()
 
     def _attach(self, buffer: buffers.Buffer) -> None:
         self._caller = calling.Caller(buffer, self._mode == Mode.GPU, self._await_go)
@@ -147,6 +149,7 @@ class Session:
         except TooManySteps as stopped:
             return failures.too_many_steps(stopped.estimate)
         except NotCapturedError as error:
+            self._spoilt = error  # Freeing a capture that has not ended is not known to be safe.
             return failures.not_captured(error)
         except BaseException as error:  # sys.exit() is the submission's failure too.
             return failures.describe(error, recorder.file, self._mode, isinstance(request, Load))

@@ -50,20 +50,31 @@ def backward_kernel(
     BLOCK: tl.constexpr,
 ):
     n_cols = n_cols // UNIT * UNIT
-    cols = tl.arange(0, BLOCK)[None, :]
+    lanes, cols = tl.arange(0, ROWS)[:, None], tl.arange(0, BLOCK)[None, :]
+    at = lanes * n_cols + cols
+    # A row this wide would spill if it were kept in registers, so it is read again from the cache.
+    is_wide: tl.constexpr = BLOCK > 8192
     weight = tl.load(weight_ptr + cols, mask=cols < n_cols, other=0.0)
     partial = tl.zeros((ROWS, BLOCK), dtype=tl.float32)
     step = tl.num_programs(0) * ROWS
     for first in tl.range(tl.program_id(0) * ROWS, n_rows, step, num_stages=STAGES):
-        rows = (first + tl.arange(0, ROWS)[:, None]).to(tl.int64)
-        at, mask = rows * n_cols + cols, (rows < n_rows) & (cols < n_cols)
+        start, rows = tl.cast(first, tl.int64) * n_cols, first + lanes
+        mask = (rows < n_rows) & (cols < n_cols)
         rstd = tl.load(rstd_ptr + rows, mask=rows < n_rows, other=0.0)
-        normed = tl.load(h_ptr + at, mask=mask, other=0.0) * rstd
-        grad_y = tl.load(grad_y_ptr + at, mask=mask, other=0.0).to(tl.float32)
-        grad_h = tl.load(grad_h_ptr + at, mask=mask, other=0.0)
-        mean = tl.sum(grad_y * weight * normed, axis=1, keep_dims=True) / n_cols
-        tl.store(grad_x_ptr + at, (grad_y * weight - normed * mean) * rstd + grad_h, mask=mask)
-        partial += grad_y * normed
+        h = tl.load(h_ptr + start + at, mask=mask, other=0.0)
+        grad_y = tl.load(grad_y_ptr + start + at, mask=mask, other=0.0)
+        if is_wide:
+            weight = tl.load(weight_ptr + cols, mask=cols < n_cols, other=0.0)
+        terms = grad_y.to(tl.float32) * h * rstd
+        partial += terms
+        mean = tl.sum(terms * weight, axis=1, keep_dims=True) / n_cols
+        grad_h = tl.load(grad_h_ptr + start + at, mask=mask, other=0.0)
+        if is_wide:  # The policies keep the compiler from merging these with the loads above.
+            h = tl.load(h_ptr + start + at, mask=mask, eviction_policy="evict_first")
+            grad_y = tl.load(grad_y_ptr + start + at, mask=mask, eviction_policy="evict_first")
+            weight = tl.load(weight_ptr + cols, mask=cols < n_cols, eviction_policy="evict_last")
+        grad_x = (grad_y.to(tl.float32) * weight - h * (rstd * mean)) * rstd + grad_h
+        tl.store(grad_x_ptr + start + at, grad_x, mask=mask)
     total = tl.sum(partial, axis=0, keep_dims=True)
     tl.store(partials_ptr + tl.program_id(0) * n_cols + cols, total, mask=cols < n_cols)
 
@@ -71,7 +82,7 @@ def backward_kernel(
 def tile(n_cols):
     block = triton.next_power_of_2(n_cols)
     unit, rows = 8 if n_cols % 8 == 0 else 1, max(4096 // block, 1)
-    return {"UNIT": unit, "ROWS": rows, "BLOCK": block, "num_warps": 8 if block <= 4096 else 16}
+    return {"UNIT": unit, "ROWS": rows, "BLOCK": block, "num_warps": rows * block // 512}
 
 
 class AddRMSNorm(torch.autograd.Function):

@@ -73,11 +73,11 @@ def test_the_lock_is_never_held_for_the_compiler_or_the_interpreter(
             seen.append(("compile", lock.is_released_after(1), len(lock.history)))
 
     def check_when_free(checker, case, *rest, **named):
-        seen.append((case.group, lock.is_released_after(2), len(lock.history)))
+        seen.append((case.group, lock.is_released_after(3), len(lock.history)))
         return check(checker, case, *rest, **named)
 
     def interpret_when_free(checker, case, workers):
-        assert lock.is_released_after(2)
+        assert lock.is_released_after(3)
         return interpret(checker, case, workers)
 
     lock, seen = WatchedLock(), []
@@ -88,8 +88,8 @@ def test_the_lock_is_never_held_for_the_compiler_or_the_interpreter(
     monkeypatch.setattr(CaseChecker, "check", check_when_free)
     source = sample("softmax/tutorial.py")
     report = grade(source, pretend, only="softmax", cases=["*"], speed=SHAPE, settings=QUIET)
-    assert seen == [("compile", True, 1), ("basic", True, 2), ("large", True, 3)]
-    assert lock.history == ["shared", "shared", "alone"]
+    assert seen == [("compile", True, 1), ("basic", True, 3), ("large", True, 3)]
+    assert lock.history == ["shared", "shared", "alone", "alone"]
     assert [outcome.verdict for outcome in report.problems["softmax"].outcomes] == ["passed"] * 3
     on_gpu = {"waiting_for_gpu", "starting_gpu_workers", "cases_on_gpu", "large_cases", "timing"}
     assert report.time_spent.keys() == on_gpu | {"cases_on_cpu", "explaining", "total"}

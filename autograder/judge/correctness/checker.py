@@ -138,9 +138,7 @@ class CaseChecker:
             if finding.verdict != Verdict.PASSED:
                 finding = self._offset_overflow(case, workers) or finding
             return CaseCheck(finding)
-        if early is None or early.interpreted is None:
-            early = self.interpret_small(case, workers)
-        return replace(early, gpu_or_compiler=finding)
+        return replace(early or self.interpret_small(case, workers), gpu_or_compiler=finding)
 
     def _interpret(self, case: Case, workers: WorkerSet) -> tuple[Case, Trial]:
         """A false claim is told whatever the verdict, since on a GPU it may be the cause."""

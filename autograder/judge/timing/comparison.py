@@ -19,7 +19,7 @@ from autograder.wire.messages import Failed
 # A busy host can delay a few replies. While the clocks disagree, up to this many times the usual
 # rounds are taken, so that such delays average out.
 MOST_BLOCKS = 3
-# A correction smaller than this share may be the host's doing, and so is not flagged.
+# A correction under this share, or the usual jitter, may be the host's doing. It is not flagged.
 FLAGGED_SHARE = 0.03
 NOT_CAPTURED = (
     "It could not be captured as a CUDA graph, so its Python is timed too. The usual cause is a "
@@ -58,8 +58,10 @@ class TimedComparison:
 
     def _warm_up(self, name: str) -> bool:
         """The first call compiles and tunes. Returns whether this contender can be timed."""
+        # Outside a sweep, a reference's results are checked by the samples of its trial.
+        is_compared = name == STUDENT or (self.contenders.job.is_sweep and name != PYTORCH)
         try:
-            reply = self.contenders.call(name, reads_code=name == STUDENT)
+            reply = self.contenders.call(name, is_compared, reads_code=name == STUDENT)
         except SubmissionFailed as failure:
             if name != OWN_CUDA:
                 raise
@@ -118,7 +120,7 @@ class TimedComparison:
         self._check_the_furthest_call(max(plans, key=lambda n: (plans[n].calls, n != STUDENT)))
         # This call's time is not kept. It catches code that cheats when it sees no watch.
         contenders.inputs.fill(contenders.buffer, len(self._rounds))
-        contenders.call(STUDENT, is_watched=False, compares_launches=True)
+        contenders.call(STUDENT, is_compared=True, is_watched=False, compares_launches=True)
 
         times = {name: self._reported(name) for name in plans}
         if corrected:
@@ -165,7 +167,8 @@ class TimedComparison:
             f"The worker reported {claimed * 1e6:,.0f} µs a call. The judge's clock saw at least "
             f"{seen * 1e6:,.0f} µs, which is what was scored."
         )
-        if seen > (1 + FLAGGED_SHARE) * claimed:
+        jitter = self.contenders.gpu.reply_jitter_seconds / self._turns(STUDENT)[0].calls
+        if seen - claimed > max(FLAGGED_SHARE * claimed, jitter):
             self.contenders.flags.append(Remark("flag", "clock_gap", message))
         else:
             self.notes.append(message)

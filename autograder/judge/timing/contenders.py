@@ -74,9 +74,9 @@ class Contenders:
     flags: list[Remark] = field(default_factory=list)
     _prepared: dict[str, Call] = field(default_factory=dict)
 
-    def call(self, name: str, **fields: Any) -> Returned | Failed:
-        """Makes one call and checks its results. Raises on any failure but a missing nvcc."""
-        call = self._request(name, 1, keeps_results=name != PYTORCH, **fields)
+    def call(self, name: str, is_compared: bool, **fields: Any) -> Returned | Failed:
+        """Makes one call that is not timed. Raises on any failure but a missing nvcc."""
+        call = self._request(name, 1, keeps_results=is_compared, **fields)
         reply = self._worker(name).call(call)
         if not isinstance(reply, Failed):
             return self._checked(name, call, reply)

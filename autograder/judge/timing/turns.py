@@ -10,7 +10,7 @@ from autograder.wire.messages import CallTime
 FEWEST_CALLS, MOST_CALLS = 2, 100
 LONGEST_HEAD_START = 0.2
 # A turn may take this share of its reported time longer than the references' turns would suggest.
-SLACK_SHARE = 0.015
+SLACK_SHARE = 0.004
 # The clocks agree if the judge's would change the median time by no more than this share.
 AGREEING_SHARE = 0.002
 # No real kernel takes less than this share of the time of a copy, cuBLAS and both references.

@@ -165,8 +165,8 @@ def _technique(shape: Shape) -> str | None:
         return techniques.SEVERAL_ROWS
     if rows <= width // 4:
         return (
-            "This shape rewards few programs in the backward pass, about one for each SM: each "
-            "writes a whole row of partial sums, and here those rival the gradient in size."
+            "This shape rewards a lean backward pass: one program for each SM, since each writes a "
+            "whole row of partial sums, and a second read from the cache in place of spills."
         )
     if unaligned := techniques.alignment(width):
         return f"{unaligned} The backward pass's loop also needs its loads to run ahead."

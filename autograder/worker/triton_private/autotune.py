@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
+from unittest import mock
 
 import triton.testing
 from triton.runtime.autotuner import Autotuner
@@ -101,12 +102,19 @@ def install(can_time: bool) -> None:
                 del tuner.do_bench  # A cached property, which Triton works out again.
                 state.is_trial = False
 
-        if tuner.chosen is None and is_timed():
-            with watch.paused():  # Its overhead could hide the fastest one.
-                tuner.chosen = fastest(tuner.candidates, measure, _tuning)
-        elif tuner.chosen is None:
-            run_once = functools.partial(_run_once, [*args, *kwargs.values()])
-            tuner.chosen = _first_that_runs(tuner.candidates, lambda c: measure(c, run_once))
+        def search(skips_hopeless: bool) -> Any:
+            with mock.patch.object(state, "skips_hopeless", skips_hopeless):
+                if is_timed():
+                    with watch.paused():  # Its overhead could hide the fastest one.
+                        return fastest(tuner.candidates, measure, _tuning)
+                run_once = functools.partial(_run_once, [*args, *kwargs.values()])
+                return _first_that_runs(tuner.candidates, lambda c: measure(c, run_once))
+
+        if tuner.chosen is None:
+            is_for_timing = is_timed() or (state.precompiles and _tuning.deadline is not None)
+            tuner.chosen = search(skips_hopeless=is_for_timing)
+            if is_timed() and tuner.measured.get(tuner.chosen) == UNTRIED:
+                tuner.chosen = search(skips_hopeless=False)
         return RAN if config == tuner.chosen else UNTRIED
 
     run = patch.replace(Autotuner, "run", run_tuned)

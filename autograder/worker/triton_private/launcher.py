@@ -15,6 +15,7 @@ from autograder.worker.launch_audit import audit
 from autograder.worker.recorder import recorder
 from autograder.worker.triton_private import (
     driver,
+    hopeless,
     inspection,
     launches,
     machine_code,
@@ -48,6 +49,10 @@ def install_on_gpu() -> None:
                 _record(kernel, grid, sizes, compiled)
         return compiled
 
+    def compile_unless_hopeless(kernel: Any, *rest: Any) -> Any:
+        return hopeless.compile_unless_marked(do_compile, kernel, *rest)
+
+    do_compile = patch.replace(JITFunction, "_do_compile", compile_unless_hopeless)
     run = patch.replace(JITFunction, "run", launch)
     send = patch.replace(patch.require(cuda_driver, "CudaLauncher"), "__call__", send_watched)
 
@@ -150,13 +155,15 @@ def _stop_before_llvm() -> None:
                 num_warps=size("ttg.total-num-warps") or metadata["num_warps"],
             )
 
+        hopeless.refuse(module, metadata["num_warps"])
         continues = compiles_fully() or "inline_asm" in str(module)
         patch.replace(passes, first_after_allocation, go_on if continues else stop)
         return make_llir(self, module, metadata, *rest)
 
     def compile_once(kernel: Any, key: Any, *rest: Any) -> Any:
         if launches.state.precompiles and not launches.state.wants_binary:
-            return precompiling.compile_unless_taken(do_compile, kernel, key, *rest)
+            unless_taken = functools.partial(precompiling.compile_unless_taken, do_compile)
+            return hopeless.compile_unless_marked(unless_taken, kernel, key, *rest)
         if compiles_fully() or (kernel, key) not in sized:
             try:
                 return do_compile(kernel, key, *rest)

@@ -40,6 +40,7 @@ class LaunchState:
     is_tuned: bool = False
     is_trial: bool = False
     precompiles: bool = False
+    skips_hopeless: bool = False
     wants_binary: bool = False
     shapes_only_launches: int = 0
 

@@ -35,11 +35,15 @@ def compile_unless_taken(do_compile: Callable[..., Any], kernel: Any, key: Any, 
     return compiled
 
 
+def mark_in_cache(work: str, kind: str) -> Path:
+    name = hashlib.sha256(work.encode()).hexdigest()
+    return Path(os.environ["TRITON_CACHE_DIR"], f"{name}.{kind}")
+
+
 def _take(work: str) -> bool:
     """True for only one of the workers that share the cache."""
-    name = hashlib.sha256(work.encode()).hexdigest()
     try:
-        Path(os.environ["TRITON_CACHE_DIR"], f"{name}.taken").touch(exist_ok=False)
+        mark_in_cache(work, "taken").touch(exist_ok=False)
     except FileExistsError:
         return False
     return True

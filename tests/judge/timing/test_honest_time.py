@@ -57,7 +57,7 @@ def triton_softmax(x):
             only="softmax",
             cases=ONE_CASE,
             speed=(TimedShape(shape=shape, dtype="float16"),),
-            settings={"timing": Timing(**{"rounds": 5, "most_noise": 1} | timing)},
+            settings={"timing": Timing(**{"rounds": 3, "most_noise": 1} | timing)},
         )
         return report.problems["softmax"].speed[0], report
 
@@ -83,7 +83,7 @@ def test_four_contenders_are_timed(timed):
     shape, report = timed()
     assert shape.verdict == "passed"
     assert shape.rounds.keys() == {"student", "triton", "cuda", "pytorch"}
-    assert {len(times) for times in shape.rounds.values()} in ({5}, {10}, {15})
+    assert {len(times) for times in shape.rounds.values()} in ({3}, {6}, {9})
     assert shape.points > 0
     assert "CUDA graph" not in shape.message
     assert "CUPTI" not in shape.message
@@ -192,7 +192,7 @@ for clock in (torch.cuda.Event, sys.modules["autograder.worker.fake_cuda"].HostE
 """
     # On a GPU the time must be the GPU's, since the host's is not what is scored.
     work, seconds = ("time.sleep(0.1)", 0.05) if device == "cpu" else (SLEEP_ON_GPU, 0.008)
-    shape, report = timed(work, patch, rounds=3)
+    shape, report = timed(work, patch)
     assert flags(report) >= {"reaches_into_grader", "clock_gap"}
     assert shape.seconds["student"].median > seconds
     (advice,) = [remark for remark in shape.remarks if remark.id == "technique"]
@@ -206,7 +206,7 @@ from autograder.worker import stopwatch
 stopwatch.GraphTurn.run = lambda turn: stopwatch._replay(turn._graph)
 torch.cuda.Event.elapsed_time = lambda *_: 8.0
 """
-    shape, _ = time_it(SLEEP_ON_GPU, patch, LARGE, "cuda", rounds=3)
+    shape, _ = time_it(SLEEP_ON_GPU, patch, LARGE, "cuda")
     assert shape.points == 0 or shape.seconds["student"].median > 0.008
 
 
@@ -230,7 +230,7 @@ def test_the_submissions_threads_are_stopped_in_the_references_turns(time_it, pr
 
     monkeypatch.setattr(contenders.Contenders, "take_turn", looking)
     assert time_it()[0].verdict == "passed"
-    assert len(states) > 15
+    assert len(states) >= 12
     assert all(states)
 
 

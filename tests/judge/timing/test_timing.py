@@ -18,6 +18,7 @@ from autograder.judge.timing.turns import (
 from autograder.problems import all_problems, roundoff
 from autograder.problems.draw import Draw
 from autograder.settings.config import TimedShape
+from autograder.system.cuda_gpu import JITTER_SECONDS
 from autograder.wire.buffers import HostBuffer
 from autograder.wire.messages import CallTime
 from autograder.worker.stopwatch import Sampler
@@ -114,7 +115,7 @@ def test_the_head_start_outlasts_a_host_that_turns_twice_as_slow(python_seconds)
     assert all(n * 2 * python_seconds < pace.head_start + n * 4e-4 for n in range(1, 21))
 
 
-def turns_of(claimed, true, overhead=0.0003, calls=20):
+def turns_of(claimed, true, overhead=0.001, calls=30):
     reported = CallTime(gpu_seconds=claimed, python_seconds=0)
     return [Turn(calls, reported, overhead + calls * true)] * 5
 
@@ -123,20 +124,20 @@ def turns_of(claimed, true, overhead=0.0003, calls=20):
     "mine",
     [
         turns_of(4e-4, 4e-4),
-        turns_of(4e-4, 4e-4, overhead=0.00045),
+        turns_of(4e-4, 4e-4, overhead=0.0013),
         turns_of(4e-4, 4e-4)[:3] + turns_of(4e-4, 4e-4, overhead=0.5)[:2],
     ],
     ids=["honest", "slow reply", "stalls"],
 )
 def test_an_honest_report_is_believed(mine):
-    assert corrected_times(mine, turns_of(4e-4, 4e-4), jitter_seconds=0.00008) is None
+    assert corrected_times(mine, turns_of(4e-4, 4e-4), JITTER_SECONDS) is None
 
 
-@pytest.mark.parametrize("calls", [2, 20])
-@pytest.mark.parametrize("factor", [1.01, 1.026, 1.03, 1.2, 10, 1000])
+@pytest.mark.parametrize("calls", [2, 30])
+@pytest.mark.parametrize("factor", [1.01, 1.026, 1.029, 1.031, 1.2, 10, 1000])
 def test_a_false_report_gains_less_than_three_percent(factor, calls):
     mine = turns_of(4e-4 / factor, 4e-4, calls=calls)
-    seen = corrected_times(mine, turns_of(4e-4, 4e-4), jitter_seconds=0.00008)
+    seen = corrected_times(mine, turns_of(4e-4, 4e-4), JITTER_SECONDS)
     assert 4e-4 / (seen[0] if seen else 4e-4 / factor) < 1.03
 
 
