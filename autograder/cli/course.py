@@ -7,7 +7,7 @@ from typing import Annotated, TypeVar
 
 import typer
 
-from autograder.cli import assignment, options, similarity
+from autograder.cli import assignment, leaderboard, options, similarity
 from autograder.cli.options import ConfigOption, ConfineOption, Device, DeviceOption, SweepOption
 from autograder.cli.output import exit_statuses, say
 from autograder.course import release as releases
@@ -47,6 +47,7 @@ class Format(StrEnum):
     MARKING = "marking"
     SHEETS = "sheets"
     SIMILARITY = "similarity"
+    LEADERBOARD = "leaderboard"
 
 
 # The options that only some formats use.
@@ -152,7 +153,8 @@ def gradebook(
     kind: Annotated[
         Format,
         typer.Option(
-            "--format", help="marking is for staff to fill in; sheets are students' pages."
+            "--format",
+            help="marking is for staff to fill in; sheets and leaderboard are for students.",
         ),
     ] = Format.CSV,
     roster: Annotated[Files, options.file("Use this instead of DIR/roster.csv.")] = None,
@@ -212,6 +214,8 @@ def gradebook(
             pages.save_class_page(book, out)
         elif kind == Format.SIMILARITY:
             warnings = similarity.write(book, out, earlier or [], handed_out or [])
+        elif kind == Format.LEADERBOARD:
+            leaderboard.write(book, out, allow_unfinished)
         else:
             if kind == Format.CANVAS and site_file:
                 content, warnings = canvas.as_canvas(book, site_file, title, most, allow_unfinished)

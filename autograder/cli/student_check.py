@@ -7,6 +7,7 @@ from typing import NoReturn
 from autograder.cli import one_case
 from autograder.cli.one_case import CaseOptions
 from autograder.cli.output import open_console, printing, say, show
+from autograder.course.leaderboard import aliases, opt_in
 from autograder.errors import FileChanged, UsageError
 from autograder.grading import grader
 from autograder.report import standing, terminal, wording
@@ -51,6 +52,8 @@ class StudentCheck:
             self._fails(handed_in, *self._last_failure)
         else:
             _mention_breakpoints(handed_in, report)
+        if all_pass(report):
+            mention_alias(handed_in.source)
         return all_pass(report)
 
     def watch(self, handed_in: Submission) -> NoReturn:
@@ -86,6 +89,15 @@ def _first_failure(report: Report) -> tuple[str, str] | None:
             if isinstance(failure.outcome, CaseResult):
                 return section.name, failure.outcome.id
     return None
+
+
+def mention_alias(source: bytes) -> None:
+    """Only staff can tell whether a classmate has the same one."""
+    try:
+        if typed := opt_in.alias_in(source):
+            say([f"This file joins the leaderboard as {aliases.tidied(typed)}"], "dim")
+    except opt_in.LeftOut as reason:
+        say([f"This file does not join the leaderboard. {reason}"], "yellow")
 
 
 def _mention_breakpoints(handed_in: Submission, report: Report) -> None:

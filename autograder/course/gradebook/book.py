@@ -33,6 +33,7 @@ class Gradebook:
     grades: list[Grade]
     concerns: Concerns
     students: StudentIndex
+    policy: policy.Policy
 
     @property
     def max_score(self) -> float:
@@ -134,7 +135,7 @@ def make_gradebook(
     for grade in rows[len(rows) - len(strays) :]:
         grade.is_on_roster = False
         grade.cautions[Label.NOT_ON_ROSTER] = "No student on the roster has this repository."
-    return Gradebook(store.folder, config, rows, concerns, students)
+    return Gradebook(store.folder, config, rows, concerns, students, rules)
 
 
 def _times(

@@ -1,7 +1,7 @@
 """policy.yaml: deadlines, penalties and exceptions. Changing it needs no regrade."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -44,7 +44,33 @@ class Override(SettingsSection):
         return self
 
 
-class Policy(SettingsSection):
+class PolicySection(SettingsSection):
+    @model_validator(mode="before")
+    @classmethod
+    def _without_empty_keys(cls, settings: Any) -> Any:
+        if not isinstance(settings, dict):
+            raise ValueError("should have keys and values below it")
+        return {key: value for key, value in settings.items() if value is not None}
+
+
+class LeaderboardRules(PolicySection):
+    hidden: tuple[str, ...] = ()
+    aliases: dict[str, Annotated[str, Field(pattern=r"\S")]] = {}
+    # By student, the number of the hand-in whose flags staff have found harmless.
+    flags_cleared: dict[str, Annotated[int, Field(ge=1)]] = {}
+    gpu: str | None = None
+
+    def with_ids(self, ids: Mapping[str, str]) -> Self:
+        return self.model_copy(
+            update={
+                "hidden": tuple(ids[text] for text in self.hidden),
+                "aliases": {ids[text]: alias for text, alias in self.aliases.items()},
+                "flags_cleared": {ids[text]: number for text, number in self.flags_cleared.items()},
+            }
+        )
+
+
+class Policy(PolicySection):
     version: Literal["1"]
     time_zone: Annotated[str, AfterValidator(_known_zone)] | None = None
     deadline: Deadline | None = None
@@ -60,11 +86,7 @@ class Policy(SettingsSection):
     extensions: dict[str, Deadline] = {}
     excused: tuple[str, ...] = ()
     overrides: dict[str, Override] = {}
-
-    @model_validator(mode="before")
-    @classmethod
-    def _without_empty_keys(cls, settings: dict[str, Any]) -> dict[str, Any]:
-        return {key: value for key, value in settings.items() if value is not None}
+    leaderboard: LeaderboardRules = LeaderboardRules()
 
     @model_validator(mode="after")
     def _keys_agree(self) -> Self:
@@ -131,6 +153,8 @@ def read(path: Path | None, students: StudentIndex, config: Config | None = None
     named = {key: getattr(policy, key) for key in ("extensions", "excused", "overrides")}
     named["slip_days_left"] = policy.slip_days_left
     named["groups"] = [text for group in policy.groups for text in group]
+    for key in ("hidden", "aliases", "flags_cleared"):
+        named[f"leaderboard.{key}"] = getattr(policy.leaderboard, key)
     for key, texts in named.items():
         seen = set()
         for text in texts:
@@ -151,6 +175,7 @@ def read(path: Path | None, students: StudentIndex, config: Config | None = None
             "slip_days_left": _slip_days_on_roster(policy, students.all)
             | {ids[text]: days for text, days in policy.slip_days_left.items()},
             "groups": tuple(tuple(ids[text] for text in group) for group in policy.groups),
+            "leaderboard": policy.leaderboard.with_ids(ids),
         }
     )
 

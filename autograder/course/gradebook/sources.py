@@ -29,6 +29,8 @@ class Concerns:
     warnings: list[str] = field(default_factory=list)
     # A doubt means that any total may be wrong, so it holds an upload.
     doubts: list[str] = field(default_factory=list)
+    # Those of the doubts that are about a file which was not read, by its kind, such as "policy".
+    unread: dict[str, list[str]] = field(default_factory=dict)
 
 
 def completed(
@@ -50,11 +52,15 @@ def completed(
         for file in files:
             if file != chosen and file.resolve() not in used and _resembles(file, kind):
                 instead = f"{shown(chosen.name)} was" if chosen else f"there is no {kind} file"
-                notes = concerns.warnings if chosen and file not in named else concerns.doubts
-                notes.append(
+                note = (
                     f"{shown(file)} was not read, and {instead}. Pass the right file as --{kind}, "
                     "or move this one away."
                 )
+                if chosen and file not in named:
+                    concerns.warnings.append(note)
+                else:
+                    concerns.doubts.append(note)
+                    concerns.unread.setdefault(kind, []).append(note)
         return chosen
 
     return Sources(**{kind: path or usual(kind) for kind, path in vars(given).items()})

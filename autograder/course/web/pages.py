@@ -58,7 +58,6 @@ def _class_page(book: Gradebook, beside: FilesBeside) -> Iterator[bytes]:
         for label in [*grade.holds, *grade.cautions, *absent]:
             attention.setdefault(label, []).append(number)
     totals = [(g.total, not g.holds) for g in book.grades if g.total is not None]
-    script = "".join((TEMPLATES / name).read_text("utf-8") for name in ("search.js", "class.js"))
     environment, size = environment_for(book), 0
 
     def details(number: int) -> str:
@@ -82,8 +81,7 @@ def _class_page(book: Gradebook, beside: FilesBeside) -> Iterator[bytes]:
         median=statistics.median(total for total, _ in totals) if totals else None,
         attention=attention,
         warnings=warnings,
-        script=script,
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        **script_of("search.js", "class.js"),
     ):
         beside.flush()
         size += len(piece)
@@ -152,7 +150,22 @@ def lines_of(file: Path) -> list[str]:
     return [line.decode("utf-8-sig", errors="replace") for line in lines]
 
 
+def script_of(*files: str) -> dict[str, str]:
+    """A page's script, and the hash by which its security policy allows that script alone."""
+    script = "".join((TEMPLATES / name).read_text("utf-8") for name in files)
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    return {"script": script, "script_hash": digest}
+
+
 def environment_for(book: Gradebook) -> Any:
+    environment = plain_environment()
+    environment.globals.update(
+        report_of=functools.partial(_report, book), mistakes_in=insights.mistakes_in
+    )
+    return environment
+
+
+def plain_environment() -> Any:
     jinja2 = extras.load("jinja2", "staff")
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(TEMPLATES),
@@ -163,9 +176,6 @@ def environment_for(book: Gradebook) -> Any:
     )
     environment.filters["points"] = table.points
     environment.globals.update(wording=wording, Label=Label, PRIVATE=PRIVATE, contained=_contained)
-    environment.globals.update(
-        report_of=functools.partial(_report, book), mistakes_in=insights.mistakes_in
-    )
     return environment
 
 

@@ -14,6 +14,8 @@ RUNS_PYTHON = re.compile(r"\s*%%(time|capture)\b.*\n")
 REGISTERS = re.compile(r"register\w*|custom_op|triton_op|define|impl|set_allocator")
 # `from x import *` sets this name too.
 ALWAYS = "*"
+# A student sets this to join the leaderboard. No function uses it, and it must be kept.
+ALIAS_NAME = "LEADERBOARD_ALIAS"
 MAGIC = re.compile(r"^([ \t]*)(?:\w+ *= *)?(?:!(?!=)|%[a-z]).*", re.MULTILINE)
 
 
@@ -81,7 +83,7 @@ def _needed(statements: list[ast.stmt]) -> set[ast.stmt]:
     waiting = [name for name in by_name if name.startswith("triton_") and _is_def(by_name[name])]
     # With no function of the right name, all are kept, so that the report can name the near miss.
     waiting = waiting or [name for name in by_name if _is_def(by_name[name])]
-    waiting += ["OWN_OP", ALWAYS]
+    waiting += ["OWN_OP", ALIAS_NAME, ALWAYS]
     kept: set[ast.stmt] = set()
     while waiting:
         for statement in by_name.pop(waiting.pop(), []):

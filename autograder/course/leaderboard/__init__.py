@@ -1,0 +1,1 @@
+"""The students' leaderboard: who is on it, under which alias, and in which place."""
