@@ -53,8 +53,9 @@ def newest_alias(attempts: Sequence[Attempt]) -> str:
 
 
 def has_withdrawn(attempts: Sequence[Attempt]) -> bool:
-    """Whether an earlier hand-in had an alias, and the newest plainly has none."""
-    return _alias_if_readable(attempts[-1]) == "" and any(map(_alias_if_readable, attempts[:-1]))
+    """Whether a hand-in had an alias, and the newest that can be read has none."""
+    readable = (each for each in map(_alias_if_readable, reversed(attempts)) if each is not None)
+    return next(readable, None) == "" and any(readable)
 
 
 def first_used(alias: str, attempts: Sequence[Attempt]) -> datetime | None:

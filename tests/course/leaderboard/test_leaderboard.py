@@ -126,7 +126,8 @@ def test_the_newest_hand_in_has_the_say_and_the_counted_one_has_the_times(room):
         join(room, student, f"Otter {student[0]}", at=EARLY)
     room.hand_in("leaves", at=TOO_LATE)
     room.hand_in("renamed", at=TOO_LATE)
-    room.hand_in("broken", at=TOO_LATE, source=b"def (")
+    for student in ("renamed", "broken"):
+        room.hand_in(student, at=TOO_LATE, source=b"def (")
     room.hand_in("joins", report_of(timed(0.6)), EARLY)
     join(room, "joins", "Heron", report_of(timed(2)), TOO_LATE)
     room.policy(f"{DEADLINE}leaderboard: {{aliases: {{renamed: Yak}}}}")
