@@ -1,6 +1,6 @@
 """Measure what a grading costs, and where the samples land on the speed curve.
 
-    python -m benchmarks.grading_time --device cpu|cuda [--only PATTERN] [--out DIR]
+    python -m benchmarks.grading_time --device cpu|cuda [--only PATTERN ...] [--out DIR]
 
 Each run is the real command, with a cold Triton cache, on the starter with one problem solved.
 """
@@ -103,12 +103,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", choices=["cpu", "cuda"], required=True)
     parser.add_argument("--out", type=Path, default=Path("results"))
-    parser.add_argument("--only", default="*", help="such as 'gemm/*' or '*/tutorial'")
+    parser.add_argument("--only", nargs="+", default=["*"], help="such as 'gemm/*' or '*/tutorial'")
     options = parser.parse_args()
     samples = [*((problem, PLAIN) for problem in PROBLEMS), *with_public_habits()]
-    chosen = [each for each in samples if fnmatch("/".join(each), options.only)]
+    chosen = [each for each in samples if any(fnmatch("/".join(each), p) for p in options.only)]
     if not chosen:
-        parser.error(f"No sample matches {options.only}.")
+        parser.error(f"No sample matches {' or '.join(options.only)}.")
     paths = [str(ROOT), *filter(None, [os.environ.get("PYTHONPATH")])]
     os.environ["PYTHONPATH"] = os.pathsep.join(paths)
     with tempfile.TemporaryDirectory() as folder:
