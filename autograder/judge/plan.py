@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import torch
+
 from autograder import OwnCase
 from autograder.errors import UsageError
 from autograder.problems import all_problems, catalog
@@ -127,3 +129,5 @@ def _mismatches(config: Config) -> Iterator[str]:
         for index, timed in enumerate(settings.speed.shapes):
             if reason := problems[name].refuse_shape(timed.shape):
                 yield f"{key}.speed.shapes.{index}.shape: {reason}"
+            if reason := problems[name].refuse_dtype(getattr(torch, timed.dtype)):
+                yield f"{key}.speed.shapes.{index}.dtype: {reason}"

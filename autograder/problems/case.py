@@ -85,6 +85,8 @@ class Case:
     prefers_second: bool = False
     # Its inputs come from `Problem.overlapping`, and only every few rows of a result are compared.
     saves_memory: bool = False
+    # A large case is skipped if the call runs out of memory, unless that is what it is there for.
+    tests_memory: bool = False
 
     @property
     def is_strided(self) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import torch
 
 from autograder import OwnCase
-from autograder.problems.case import EVERY_DTYPE, OWN_GROUP, Case, Inputs
+from autograder.problems.case import OWN_GROUP, Case, Inputs
 from autograder.problems.draw import Draw, Shape
 from autograder.problems.layouts import moved
 from autograder.problems.problem import Problem
@@ -27,8 +27,8 @@ def as_case(own: OwnCase, number: int, problem: Problem) -> Case:
         tensors[name] = tensor.detach()
     shape = tuple(sizes[dim] for dim in problem.dims)
     dtype, *others = {tensor.dtype for tensor in tensors.values()}
-    if others or dtype not in EVERY_DTYPE:
-        raise ValueError("its tensors must share one dtype: float32, float16 or bfloat16")
+    if others or dtype not in problem.dtypes:
+        raise ValueError(f"its tensors must share one dtype: {problem.dtypes_in_words}")
     if reason := problem.refuse_shape(shape):
         raise ValueError(reason)
     options = {name: own.arguments[name] for name in problem.options if name in own.arguments}

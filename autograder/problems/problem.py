@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import torch
 
-from autograder.problems.case import Case, Expected, Inputs
+from autograder.problems.case import EVERY_DTYPE, Case, Expected, Inputs, dtype_name
 from autograder.problems.draw import Draw, Shape, Sizes
 from autograder.problems.inquiry import Rule
 from autograder.settings.config import DtypeName
@@ -76,6 +76,9 @@ class Problem:
     is_course_problem: bool = True
     # Whether the interpreter may draw its cases at smaller sizes, to suit a kernel's small blocks.
     takes_any_size: bool = False
+    # The only sizes that a dimension may have, by its letter. The interpreter never shrinks those.
+    choices: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
+    dtypes: tuple[torch.dtype, ...] = EVERY_DTYPE
 
     @property
     def function(self) -> str:
@@ -152,4 +155,21 @@ class Problem:
                 return f"{dim} must be at least 1"
             if size > self.limits.get(dim, size):
                 return f"{dim} is {size}, past the contract's limit of {self.limits[dim]}"
+            if size not in self.choices.get(dim, (size,)):
+                return f"{dim} is {size}, and must be {_one_of(self.choices[dim])}"
         return None
+
+    def refuse_dtype(self, dtype: torch.dtype) -> str | None:
+        """Why `dtype` is outside the contract, if it is."""
+        if dtype in self.dtypes:
+            return None
+        return f"the dtype is {dtype_name(dtype)}, and must be {self.dtypes_in_words}"
+
+    @property
+    def dtypes_in_words(self) -> str:
+        return _one_of([dtype_name(dtype) for dtype in self.dtypes])
+
+
+def _one_of(options: Sequence[object]) -> str:
+    *others, last = map(str, options)
+    return f"{', '.join(others)} or {last}" if others else last

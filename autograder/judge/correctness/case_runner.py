@@ -169,6 +169,10 @@ def _rows_apart(case: Case) -> int:
 
 def _failure(case: Case, failed: Failed, printed: str) -> Trial:
     if case.large and failed.reason == Reason.OUT_OF_MEMORY and failed.verdict != Verdict.CRASH:
+        if case.tests_memory:
+            # It has no reason, so that it is not taken for a shortage of this machine's.
+            message = "The call ran out of the GPU's memory."
+            return Trial(Finding(Verdict.RUNTIME_ERROR, message, case.hint, failed.line))
         message = "This GPU has too little memory for your results and temporaries."
         return Trial(Finding(Verdict.SKIPPED, message, reason=failed.reason))
     finding = as_finding(failed, printed)

@@ -1,6 +1,7 @@
 """Run a case in the interpreter, at a smaller size if the kernel's blocks are too small for it."""
 
 import math
+from collections.abc import Collection
 from dataclasses import replace
 
 from autograder.judge.correctness.case_runner import CaseRunner
@@ -32,20 +33,21 @@ def interpret(runner: CaseRunner, given: Case, worker: Worker) -> tuple[Case, Tr
         return given, runner.run(given, worker)
     elements = sum(map(math.prod, problem.shapes(problem.arguments, given.shape).values()))
     most = BASE_STEPS + STEPS_PER_ROW * given.shape[0] + elements // ELEMENTS_PER_STEP
+    fixed = [axis for axis, dim in enumerate(problem.dims) if dim in problem.choices]
     case, reached = given, set[int]()
     while True:
-        limit = most if shrunk(case.shape, 2) != case.shape else None
+        limit = most if shrunk(case.shape, 2, fixed) != case.shape else None
         trial = runner.run(case, worker, most_steps=limit)
         if limit is None or (steps := trial.estimated_steps or 0) <= limit:
             break
         reached = reached or _lines(trial)
         # The estimate leaves out later passes and launches, so aim well below the limit.
-        case = replace(case, shape=shrunk(case.shape, 2 * steps / limit))
+        case = replace(case, shape=shrunk(case.shape, 2 * steps / limit, fixed))
     # A wrapper may choose its kernel by the size. The case then grows until it runs the same one.
     factor = math.prod(given.shape) / math.prod(case.shape)
     while trial.passed and factor > 1 and not reached <= _lines(trial):
         factor /= 2
-        case = replace(given, shape=shrunk(given.shape, factor))
+        case = replace(given, shape=shrunk(given.shape, factor, fixed))
         trial = runner.run(case, worker)
     if case.shape == given.shape:
         return given, trial
@@ -63,13 +65,15 @@ def _lines(trial: Trial) -> set[int]:
     return {access.line for access in trial.evidence.accesses}
 
 
-def shrunk(shape: Shape, factor: float) -> Shape:
-    """A shape with `factor` times fewer elements, or as near to that as can be."""
+def shrunk(shape: Shape, factor: float, fixed: Collection[int] = ()) -> Shape:
+    """A shape with `factor` times fewer elements, or as near to that as can be. The axes in `fixed`
+    keep their sizes."""
     sizes, wanted = list(shape), math.prod(shape) / factor
     *others, largest = sorted(shape)
     last = shape.index(largest) if largest >= DOMINANT * max(others, default=0) else None
+    free = [axis for axis in range(len(shape)) if axis not in fixed]
     while math.prod(sizes) > wanted:
-        axes = [axis for axis, size in enumerate(sizes) if LEAST_SIZE <= _halved(size) < size]
+        axes = [axis for axis in free if LEAST_SIZE <= _halved(sizes[axis]) < sizes[axis]]
         if not axes:
             break
         axis = max(axes, key=lambda axis: (axis != last, sizes[axis]))
