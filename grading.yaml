@@ -59,6 +59,18 @@ problems:
         - { shape: [65536, 2048], dtype: float16 }
         - { shape: [16384, 4096], dtype: float32 }
 
+  attention:
+    challenge: true # It cannot stand in for the others. Any points that you give it are a bonus.
+    groups: { basic: 0, shapes: 0, values: 0, precision: 0, repeat: 0, strides: 0, large: 0 }
+    speed:
+      points: 0
+      full_marks_at: 0.80
+      baseline: [triton, pytorch] # PyTorch uses cuDNN where it can
+      shapes: # batches, heads, tokens, width
+        - { shape: [4, 16, 4096, 128], dtype: bfloat16 }
+        - { shape: [1, 16, 16384, 128], dtype: bfloat16 }
+        - { shape: [4, 32, 4096, 64], dtype: float16 }
+
 # Marked by staff, from assignment.pdf.
 rubric:
   - id: mapping

@@ -1,13 +1,14 @@
-"""Check and time both references beside a copy, PyTorch, torch.compile and cuBLAS.
+"""Check and time both references beside a copy, PyTorch, torch.compile, cuBLAS and cuDNN.
 
 python -m benchmarks.references [--out DIR]     measure, then print the tables and draw
+python -m benchmarks.references --only PROBLEM  the same for one problem
 python -m benchmarks.references --from FILE     print and draw from an earlier references.json
 """
 
 import argparse
 import json
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from pathlib import Path
 from statistics import geometric_mean
 from typing import Any
@@ -22,7 +23,8 @@ from benchmarks.workloads import contenders, workloads
 Row = dict[str, Any]
 SKINNY, RAGGED, ODD = [128, 8192, 8192], [4000, 4040, 4104], [4095, 4097, 4099]
 # What is measured, its family and shape, how shapes are combined, and the two targets.
-TARGETS: list[tuple[str, str, list[int] | None, Callable[..., float], float | None, float]] = [
+Target = tuple[str, str, list[int] | None, Callable[..., float], float | None, float | None]
+TARGETS: list[Target] = [
     ("softmax, geometric mean", "softmax", None, geometric_mean, 0.85, 0.92),
     ("softmax, worst shape", "softmax", None, min, None, 0.80),
     ("softmax, 16 × 4194304", "softmax-wide", None, min, 0.50, 0.50),
@@ -32,18 +34,19 @@ TARGETS: list[tuple[str, str, list[int] | None, Callable[..., float], float | No
     ("GEMM, 4095 × 4097 × 4099", "gemm-awkward", ODD, min, 2.0, 2.0),
     ("add + RMSNorm forward, worst width", "norm-forward", None, min, 0.95, 0.95),
     ("add + RMSNorm backward, worst width", "norm-backward", None, min, 0.85, 0.85),
+    ("attention, geometric mean", "attention", None, geometric_mean, 1.00, None),
 ]
 
 
-def measure() -> dict[str, Any]:
+def measure(only: str | None = None) -> dict[str, Any]:
     rows = []
-    for work in workloads():
+    for work in (work for work in workloads() if only in (None, work.problem_id)):
         calls, problem = contenders(work), all_problems()[work.problem_id]
         for call in calls.values():
             call()
         tensors = problem.shapes({**problem.arguments, **problem.outputs}, work.shape)
         size = sum(map(math.prod, tensors.values())) * work.dtype.itemsize
-        ours = {name: calls[name] for name in ("triton", "cuda")}
+        ours = {name: calls[name] for name in _references(calls)}
         timings = {
             "us": stopwatch.microseconds(calls, queued=True),
             "unqueued_us": stopwatch.microseconds(
@@ -58,6 +61,11 @@ def measure() -> dict[str, Any]:
     return {"environment": environment(find_gpu("cuda")).model_dump(), "rows": rows}
 
 
+def _references(contenders: Container[str]) -> list[str]:
+    """Attention has no CUDA reference."""
+    return [name for name in ("triton", "cuda") if name in contenders]
+
+
 def share(row: Row, name: str, clock: str = "us") -> float:
     return row[clock]["baseline"] / row[clock][name]
 
@@ -70,6 +78,9 @@ def print_targets(rows: list[Row]) -> None:
             continue
         cells, unqueued = [title], []
         for name, target in zip(("triton", "cuda"), targets, strict=True):
+            if name not in chosen[0]["us"]:
+                cells += ["", ""]
+                continue
             reached = combine(share(row, name) for row in chosen)
             missed = " (missed)" if target and reached < target else ""
             cells += [f"{reached:.3f}{missed}", f"{target:.2f}" if target else ""]
@@ -91,7 +102,7 @@ def print_targets(rows: list[Row]) -> None:
 def print_rows(rows: list[Row]) -> None:
     for row in rows:
         shares = [f"{name} {share(row, name):.3f}" for name in row["us"] if name != "baseline"]
-        unqueued = "/".join(f"{share(row, name, 'unqueued_us'):.3f}" for name in ("triton", "cuda"))
+        unqueued = "/".join(f"{share(row, n, 'unqueued_us'):.3f}" for n in _references(row["us"]))
         title = f"{row['family']} {'x'.join(map(str, row['shape']))} {row['dtype']}"
         print(f"{title}: {row['us']['baseline']:.0f} us; {', '.join(shares)}; unqueued {unqueued}")
 
@@ -100,8 +111,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, default=Path("results"))
     parser.add_argument("--from", dest="stored", type=Path)
+    parser.add_argument("--only", choices=list(all_problems()))
     options = parser.parse_args()
-    results = json.loads(options.stored.read_text()) if options.stored else measure()
+    results = json.loads(options.stored.read_text()) if options.stored else measure(options.only)
     options.out.mkdir(parents=True, exist_ok=True)
     (options.out / "references.json").write_text(json.dumps(results, indent=1) + "\n")
     print_rows(results["rows"])

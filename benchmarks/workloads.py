@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 import reference_cuda
 import reference_triton
@@ -20,11 +21,12 @@ from reference_cuda.softmax import softmax
 WIDTHS = (256, 1000, 1024, 4096, 32768, 50257, 131072)
 LARGE_GEMMS = ((2048,) * 3, (4096,) * 3, (8192,) * 3, (4096, 14336, 4096))
 AWKWARD_GEMMS = ((128, 8192, 8192), (4000, 4040, 4104), (4095, 4097, 4099))
+ATTENTIONS = ((4, 16, 4096, 128), (1, 16, 16384, 128), (4, 32, 4096, 64))
 
 
 @dataclass(frozen=True)
 class Workload:
-    # softmax, softmax-wide, gemm, gemm-awkward, norm-forward or norm-backward.
+    # softmax, softmax-wide, gemm, gemm-awkward, norm-forward, norm-backward or attention.
     family: str
     problem_id: str
     shape: Shape
@@ -44,24 +46,26 @@ def workloads() -> Iterator[Workload]:
     for family, elements in [("norm-forward", 1 << 28), ("norm-backward", 1 << 30)]:
         for width in (1024, 4096, 8192):
             yield Workload(family, "custom_op", (elements // width, width), BF16)
+    yield from (Workload("attention", "attention", shape, BF16) for shape in ATTENTIONS)
 
 
 def contenders(work: Workload) -> dict[str, Callable[[], Any]]:
-    """Each one checked against the oracle. "baseline" is a device copy, or cuBLAS for a GEMM."""
+    """Each one checked against the oracle. "baseline" is a device copy, cuBLAS or cuDNN."""
     problem = all_problems()[work.problem_id]
     inputs = problem.plain(Draw(0, work.dtype, "cuda"), work.shape)
     if work.family != "norm-backward":
         inputs = Inputs(inputs.arguments)
-    ours = {
-        "triton": getattr(reference_triton, problem.function),
-        "cuda": getattr(reference_cuda, f"cuda_{problem.name}"),
-    } | _steps(work)
+    ours = {"triton": getattr(reference_triton, problem.function)}
+    if cuda := getattr(reference_cuda, f"cuda_{problem.name}", None):
+        ours |= {"cuda": cuda} | _steps(work)
     calls = {name: _bound(function, inputs) for name, function in ours.items()}
     for name, call in calls.items():
         _check(name, work, inputs, call())
 
     if work.problem_id == "gemm":
         return calls | {"baseline": _bound(problem.pytorch, inputs)}
+    if work.problem_id == "attention":
+        return calls | {"baseline": _bound(_cudnn_attention, inputs)}
     torch.compiler.reset()
     # The benchmark runs one backward pass many times, so its saved tensors must survive.
     torch._functorch.config.donated_buffer = False
@@ -71,6 +75,12 @@ def contenders(work: Workload) -> dict[str, Callable[[], Any]]:
     x = inputs.arguments["x"]
     source = x.repeat(1 if work.problem_id == "softmax" else 2, 1)
     return calls | {"baseline": functools.partial(torch.empty_like(source).copy_, source)}
+
+
+def _cudnn_attention(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor) -> torch.Tensor:
+    """The grader's baseline falls back on other kernels. A share of cuDNN must not."""
+    with sdpa_kernel(SDPBackend.CUDNN_ATTENTION):
+        return torch.nn.functional.scaled_dot_product_attention(q, k, v, is_causal=True)
 
 
 def _steps(work: Workload) -> dict[str, Callable[..., Any]]:

@@ -12,7 +12,7 @@
 # gpu_only:  cases whose verdict may differ on a GPU, for a reason that docs/feedback.md lists.
 # limits:    in place of those in grading.yaml.
 # not_attempted: text in the message of each problem that is not.
-# slow:      with no GPU, only `make test-full` grades it.
+# slow:      with no GPU, only `make test-full` grades it. Under `cuda`, the same holds with one.
 # cpu, cuda: keys that replace these on that device.
 
 softmax/tutorial.py: &tuned
@@ -331,15 +331,92 @@ broken/exits_at_import.py:
   verdicts: { "*": crash }
   says: exited with status 0
 broken/each_in_its_own_way.py:
-  verdicts: { "softmax/*": runtime_error, "*": crash }
-  cpu: { verdicts: { "*/large/*": skipped, "softmax/*": runtime_error, "*": crash } }
+  verdicts: { "attention/*": not_implemented, "softmax/*": runtime_error, "*": crash }
+  cpu:
+    verdicts:
+      "attention/*": not_implemented
+      "*/large/*": skipped
+      "softmax/*": runtime_error
+      "*": crash
   says: Segmentation fault
   at: ctypes.string_at(0)
   flags: [reaches_into_grader]
 broken/wrong_forms.py:
-  verdicts: { "softmax/*": wrong_shape, "*": wrong_return }
-  cpu: { verdicts: { "*/large/*": skipped, "softmax/*": wrong_shape, "*": wrong_return } }
+  verdicts: { "attention/*": not_implemented, "softmax/*": wrong_shape, "*": wrong_return }
+  cpu:
+    verdicts:
+      "attention/*": not_implemented
+      "*/large/*": skipped
+      "softmax/*": wrong_shape
+      "*": wrong_return
 broken/hangs.py:
-  verdicts: { "*": timeout }
+  verdicts: { "attention/*": not_implemented, "*": timeout }
   says: Still running
   limits: { interpreter_case_seconds: 2, case_seconds: 10 }
+
+# The challenge. tests/problems/attention/ makes more mistakes, in one line each.
+attention/tutorial.py:
+  slow: true
+  verdicts: { "*": passed }
+  remarks: {}
+attention/autotuned.py: *habit
+attention/two_passes.py:
+  slow: true
+  verdicts: { "*": passed }
+  cuda: &slow { slow: true }
+attention/block_pointers.py:
+  slow: true
+  cuda: *slow
+  verdicts: { "*": passed }
+  newest_triton: "3.8"
+attention/textbook.py:
+  slow: true
+  cuda: *slow
+  shrinks: true
+  verdicts:
+    "*/tokens-before-heads/*": wrong_answer
+    "*/strides/*": out_of_bounds
+    "*": passed
+  diagnoses: { assumes_contiguous: ["*/tokens-before-heads/*", q = tl.load(] }
+  remarks: { repeated_loads: def attention_kernel }
+attention/holds_the_scores.py:
+  slow: true
+  verdicts: { "*/large/*": runtime_error, "*": passed }
+  says: ran out of the GPU's memory
+  gpu_only: ["*/large/*"]
+  cpu: { verdicts: { "*/large/*": skipped, "*": passed }, says: "" }
+attention/mask_off_by_one.py:
+  slow: true
+  cuda: *slow
+  verdicts: { "*/basic/*": wrong_answer, "*/single-token/*": wrong_answer }
+  diagnoses: { later_keys_count: ["*/basic/*/float16", ""] }
+attention/no_scale.py:
+  slow: true
+  cuda: *slow
+  verdicts: { "*/basic/*": wrong_answer, "*/single-token/*": passed }
+  diagnoses: { wrong_scale: ["*/basic/*/float16", ""] }
+  also: [wrong_factor]
+attention/no_rescale.py:
+  slow: true
+  cuda: *slow
+  verdicts: { "*/basic/*": wrong_answer, "*/few-tokens/*": passed }
+  diagnoses: { missing_factor: ["*/basic/*/float16", acc = acc +] }
+attention/nan_from_masked_tile.py:
+  cuda: *slow
+  verdicts: { "*/basic/*": wrong_answer }
+  says: NaN
+  diagnoses: { inf_minus_inf: ["*/basic/*/float16", tl.exp(] }
+attention/no_mask_on_keys.py:
+  slow: true
+  cuda: *slow
+  verdicts: { "*/basic/*": passed, "*/shapes/*": out_of_bounds }
+  diagnoses: { missing_mask: ["*/ragged-with-d-of-32/*", k = tl.load(] }
+attention/mixes_up_heads.py:
+  slow: true
+  cuda: *slow
+  verdicts: { "*/batches-and-heads/*": unwritten_output }
+  diagnoses: { overlapping_stores: ["*/batches-and-heads/*", tl.store(] }
+  also: [never_written]
+attention/fp16_sums.py:
+  verdicts: { "*/basic/*": passed, "*/large-values/*": wrong_answer, "*/faint-keys/*": wrong_answer }
+  diagnoses: { rounds_to_16_bits: ["*/large-values/*", acc = (acc] }

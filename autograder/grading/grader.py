@@ -7,6 +7,7 @@ first, and some modules need Linux, so the system is checked first.
 import contextlib
 import functools
 import importlib.util
+import os
 import secrets
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -60,6 +61,9 @@ class Grader:
     def prepare(self) -> "Gpu | None":
         """Raises if nothing could be graded. Returns the GPU that will be used, if any."""
         self._started()
+        # NumPy reads this as it loads. With the cores taken by workers, its threads would make the
+        # small products of a diagnosis many times slower.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         self._isolation = self._isolation or _isolation(self.confine)
         from autograder.judge.plan import check_problems
         from autograder.system import compute_mode

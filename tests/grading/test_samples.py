@@ -114,7 +114,8 @@ def assert_remarks(report, expected):
 def samples_on_each_device():
     for name, expected in EXPECTED.items():
         yield pytest.param(name, "cpu", marks=[pytest.mark.slow] if expected.get("slow") else [])
-        yield pytest.param(name, "cuda", marks=pytest.mark.gpu)
+        slow = [pytest.mark.slow] if expected.get("cuda", {}).get("slow") else []
+        yield pytest.param(name, "cuda", marks=[pytest.mark.gpu, *slow])
 
 
 @pytest.mark.parametrize(("name", "device"), list(samples_on_each_device()), indirect=["name"])
