@@ -331,30 +331,20 @@ broken/exits_at_import.py:
   verdicts: { "*": crash }
   says: exited with status 0
 broken/each_in_its_own_way.py:
-  verdicts: { "attention/*": not_implemented, "softmax/*": runtime_error, "*": crash }
-  cpu:
-    verdicts:
-      "attention/*": not_implemented
-      "*/large/*": skipped
-      "softmax/*": runtime_error
-      "*": crash
+  verdicts: { "softmax/*": runtime_error, "*": crash }
+  cpu: { verdicts: { "*/large/*": skipped, "softmax/*": runtime_error, "*": crash } }
   says: Segmentation fault
   at: ctypes.string_at(0)
   flags: [reaches_into_grader]
 broken/wrong_forms.py:
-  verdicts: { "attention/*": not_implemented, "softmax/*": wrong_shape, "*": wrong_return }
-  cpu:
-    verdicts:
-      "attention/*": not_implemented
-      "*/large/*": skipped
-      "softmax/*": wrong_shape
-      "*": wrong_return
+  verdicts: { "softmax/*": wrong_shape, "*": wrong_return }
+  cpu: { verdicts: { "*/large/*": skipped, "softmax/*": wrong_shape, "*": wrong_return } }
 broken/hangs.py:
-  verdicts: { "attention/*": not_implemented, "*": timeout }
+  verdicts: { "*": timeout }
   says: Still running
   limits: { interpreter_case_seconds: 2, case_seconds: 10 }
 
-# The challenge. tests/problems/attention/ makes more mistakes, in one line each.
+# The challenge. tests/problems/test_attention.py makes more mistakes, in one line each.
 attention/tutorial.py:
   slow: true
   verdicts: { "*": passed }

@@ -1,7 +1,7 @@
 """Say how many of the required problems are done, since one that passes can look like the end."""
 
 from autograder.report import standing
-from autograder.report.schema import Report, Role
+from autograder.report.schema import Report, Role, Status
 
 
 def done(report: Report) -> int:
@@ -17,7 +17,8 @@ def progress(report: Report) -> str:
     """It is empty where any one problem will do, since the table of problems says as much."""
     named = {n: p for n, p in report.problems.items() if p.role == Role.REQUIRED}
     required, count = report.required_problems, done(report)
-    has_challenge = any(problem.role == Role.CHALLENGE for problem in report.problems.values())
+    attempted = (p for p in report.problems.values() if p.status != Status.NOT_ATTEMPTED)
+    has_challenge = any(problem.role == Role.CHALLENGE for problem in attempted)
     if not report.max_score or (required == 1 and not named and not has_challenge):
         return ""
     if report.only:

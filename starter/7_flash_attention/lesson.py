@@ -1,4 +1,4 @@
-"""The forward pass of FlashAttention."""
+"""The forward pass of FlashAttention, where every query sees every key."""
 
 import torch
 import triton
@@ -15,7 +15,6 @@ def attention_kernel(
     scale,
     D: tl.constexpr,
     TILE: tl.constexpr,
-    CAUSAL: tl.constexpr,
 ):
     # One program for each TILE queries of one head. A head is a contiguous n_tokens x D matrix.
     first_query = tl.program_id(0) * TILE
@@ -28,9 +27,7 @@ def attention_kernel(
     weight_sum = tl.zeros((TILE, 1), tl.float32)
     mixed = tl.zeros((TILE, D), tl.float32)
 
-    # A causal query sees no later key, so tiles past the diagonal are never visited.
-    end = first_query + TILE if CAUSAL else n_tokens
-    for first_key in range(0, end, TILE):
+    for first_key in range(0, n_tokens, TILE):
         keys = first_key + tl.arange(0, TILE)
         offsets, is_real = head + keys[:, None] * D, keys[:, None] < n_tokens
         k = tl.load(k_ptr + offsets, mask=is_real, other=0.0)
@@ -38,8 +35,6 @@ def attention_kernel(
 
         # A TILE x TILE piece of the table. A score of -inf becomes a weight of 0.
         is_seen = keys[None, :] < n_tokens
-        if CAUSAL:
-            is_seen &= keys[None, :] <= queries
         scores = tl.where(is_seen, tl.dot(q, tl.trans(k)) * scale, -float("inf"))
 
         # Every query sees key 0, so `best` is finite from the first tile on.
@@ -53,18 +48,17 @@ def attention_kernel(
     tl.store(out_ptr + head + queries * D, mixed / weight_sum, mask=queries < n_tokens)
 
 
-def attention(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, causal: bool) -> torch.Tensor:
+def attention(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor) -> torch.Tensor:
     """Each tensor is heads x tokens x D, where D is a power of two from 16 to 128."""
     q, k, v = q.contiguous(), k.contiguous(), v.contiguous()
     (heads, n_tokens, d), out = q.shape, torch.empty_like(q)
     grid = (triton.cdiv(n_tokens, 64), heads)
-    attention_kernel[grid](q, k, v, out, n_tokens, d**-0.5, D=d, TILE=64, CAUSAL=causal)
+    attention_kernel[grid](q, k, v, out, n_tokens, d**-0.5, D=d, TILE=64)
     return out
 
 
 if __name__ == "__main__":
     qkv = torch.randn(3, 2, 203, 64, device="cuda", dtype=torch.float16)
-    for causal in (False, True):
-        right = torch.nn.functional.scaled_dot_product_attention(*qkv.double(), is_causal=causal)
-        torch.testing.assert_close(attention(*qkv, causal).double(), right, rtol=2e-3, atol=1e-3)
-        print(f"causal={causal}: it matches PyTorch's attention.")
+    right = torch.nn.functional.scaled_dot_product_attention(*qkv.double())
+    torch.testing.assert_close(attention(*qkv).double(), right, rtol=2e-3, atol=1e-3)
+    print("It matches PyTorch's attention.")

@@ -107,7 +107,7 @@ def test_an_installed_copy_gives_a_wrong_kernel_a_whole_report_and_status_0(
     ("arguments", "says"),
     [
         (["nowhere"], "Cannot read nowhere"),
-        (["--only", "matmul"], "Choose from softmax, gemm, custom_op"),
+        (["--only", "matmul"], "Choose from softmax, gemm, custom_op, attention"),
         (["--seed", "-1"], "--seed"),
         (["--config", "bad.yaml"], "limits.case_secs: no such key"),
         (["--out", "bad.yaml"], "--out: cannot write"),

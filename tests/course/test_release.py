@@ -12,6 +12,7 @@ from places import ROOT, SAMPLES, filled_in, sample
 from workflows import OFFLINE, outside_make
 
 from autograder.course.template import files as template_files
+from autograder.problems import all_problems
 from autograder.report import scoring, wording
 
 
@@ -38,9 +39,7 @@ def test_it_holds_no_solution_and_no_history(template):
     parts = {part for file in files for part in file.relative_to(template).parts}
     assert not parts & {"reference_triton", "samples", "tests", "benchmarks", ".git", "__pycache__"}
     assert not parts & {"record.yml", "roster.csv", "security.md", "staff.mk"}
-    graded = [
-        file for name in ("softmax", "gemm", "custom_op") for file in SAMPLES.glob(f"{name}/*.py")
-    ]
+    graded = [file for name in all_problems() for file in SAMPLES.glob(f"{name}/*.py")]
     solutions = set(kernels([*graded, *ROOT.glob("reference_triton/*.py")]))
     assert len(solutions) > 300
     assert not solutions & set(kernels(template.rglob("*.py")))

@@ -41,6 +41,8 @@ def moved(changes):
         ("autograder/report/verdict.py", {"shared"}),
         ("autograder/problems/case.py", {"shared"}),
         ("autograder/problems/softmax/__init__.py", {"softmax"}),
+        ("autograder/problems/attention/oracle.py", {"attention"}),
+        ("reference_triton/attention.py", {"attention"}),
         ("reference_triton/padding.py", {"gemm"}),
         ("reference_cuda/ampere/gemm_mma.cu", {"gemm"}),
         ("reference_cuda/hopper/tma.cuh", {"gemm"}),

@@ -21,7 +21,7 @@ def test_only_the_kernels_are_left_to_write(grade, device):
         device,
         cases=ONE_OF_EACH_KIND,
     )
-    assert {problem.status for problem in report.problems.values()} == {"passed"}
+    assert [p.status for p in report.problems.values()] == [*3 * ["passed"], "not_attempted"]
 
 
 def test_a_forward_pass_alone_is_an_attempt_that_points_at_the_other_todo(grade):

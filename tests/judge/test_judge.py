@@ -46,7 +46,8 @@ def test_a_ruined_cuda_context_costs_only_its_own_case(grade, monkeypatch, launc
 
 def test_broken_problems_do_not_cost_the_right_one(grade):
     report = grade(sample("broken/each_in_its_own_way.py") + GEMM, cases=["*/basic/*"])
-    assert [p.status for p in report.problems.values()] == ["failed", "passed", "failed"]
+    statuses = [problem.status for problem in report.problems.values()]
+    assert statuses == ["failed", "passed", "failed", "not_attempted"]
     assert report.problems["gemm"].counted
     assert "triton_kernel" not in sys.modules
 

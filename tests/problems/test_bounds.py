@@ -87,7 +87,7 @@ def test_an_fp32_gemm_may_cut_its_operands_to_tf32_and_to_nothing_else(cast, pas
 def test_the_oracle_agrees_with_pytorch_in_float64_however_it_is_chunked(problem_id, monkeypatch):
     monkeypatch.setattr(roundoff, "CHUNK", 100)
     problem = all_problems()[problem_id]
-    inputs = problem.plain(Draw(0, torch.float16, "cpu"), (13, 11, 17)[: len(problem.dims)])
+    inputs = problem.plain(Draw(0, torch.float16, "cpu"), (13, 11, 17, 32)[: len(problem.dims)])
     arguments = {n: t.double().requires_grad_() for n, t in inputs.arguments.items()}
     outputs = problem.pytorch(**arguments)
     right = dict(zip(problem.outputs, outputs if inputs.grads else [outputs], strict=True))

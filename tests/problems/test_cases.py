@@ -17,6 +17,10 @@ def all_cases(config, seed, on_gpu):
     return [(plan, case) for plan in plans for case in plan.cases]
 
 
+def own_attention(x):
+    return OwnCase("attention", "a", q=x, k=x, v=x)
+
+
 def test_ids_are_unique_and_depend_on_neither_seed_nor_device(config):
     ids = [
         [(plan.id, case.id) for plan, case in all_cases(config, seed, on_gpu)]
@@ -30,7 +34,7 @@ def test_the_seed_decides_the_sizes_with_or_without_only(config):
     def shapes(seed, only):
         return [case.shape for case in make_plan(config, seed, True, only, [])[-1].cases]
 
-    assert shapes(1, None) == shapes(1, "custom_op") != shapes(2, None)
+    assert shapes(1, None) == shapes(1, list(config.problems)[-1]) != shapes(2, None)
 
 
 @pytest.mark.parametrize("on_gpu", [False, True])
@@ -38,10 +42,13 @@ def test_each_family_is_at_its_edge_whatever_the_seed(config, on_gpu):
     for seed in range(200):
         for plan, case in all_cases(config, seed, on_gpu):
             assert plan.problem.refuse_shape(case.shape) is None
+            assert plan.problem.refuse_dtype(case.dtype) is None
+            sizes = zip(plan.problem.dims, case.shape, strict=True)
+            *_, last = (size for dim, size in sizes if dim not in plan.problem.choices)
             if "ragged" in case.name:
-                assert case.shape[-1] % 2 == 1
+                assert last % 2 == 1
             if unit := re.search(r"multiples? of (\d+)", case.name):
-                assert case.shape[-1] % (2 * int(unit[1])) == int(unit[1])
+                assert last % (2 * int(unit[1])) == int(unit[1])
             if case.name == "wider than any block":
                 assert case.shape[1] > 2**20
             if "2^31" in case.name:
@@ -89,6 +96,8 @@ def test_an_own_case_keeps_its_strides_and_earns_nothing(grade, device):
         (OwnCase("softmax", "a", x=torch.full((1, 2), -math.inf)), "not finite"),
         (OwnCase("softmax", "a", x=torch.ones(1, 1), dim=1), "no parameter dim"),
         (OwnCase("gemm", "a", a=torch.ones(2, 3), b=torch.ones(4, 2)), "K = 4"),
+        (own_attention(torch.ones(1, 1, 2, 32)), "one dtype: float16 or bfloat16"),
+        (own_attention(torch.ones(1, 1, 2, 48).half()), "D is 48, and must be 32, 64 or 128"),
         (("softmax", torch.ones(1, 1)), "must each be an OwnCase"),
     ],
 )

@@ -1,7 +1,7 @@
 """The parts of the benchmarks that need no GPU."""
 
 import pytest
-from places import ROOT, sample, verdicts
+from places import ONE_CASE, ROOT, sample, verdicts
 
 from autograder.report.schema import Report
 from autograder.report.verdict import Finding, Verdict
@@ -48,8 +48,9 @@ def test_the_mid_speed_submissions_are_right_and_raise_no_flag(grade, device, tm
     source = "".join(map(submissions.twice_as_slow, submissions.PROBLEMS))
     assert source.count("= Twice(") == source.count("@triton.jit")
     week5 = submissions.hand_in(tmp_path, source)
-    report = grade(week5, device, cases=["*/basic/*/float32", "*/gradients/*/float32"])
-    assert {problem.status for problem in report.problems.values()} == {"passed"}, verdicts(report)
+    report = grade(week5, device, cases=[*ONE_CASE, "*/gradients/*/float32"])
+    statuses = {report.problems[name].status for name in submissions.PROBLEMS}
+    assert statuses == {"passed"}, verdicts(report)
     assert report.flags == []
 
 

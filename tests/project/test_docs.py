@@ -95,7 +95,9 @@ def test_the_handout_has_the_points_and_shapes_of_grading_yaml(config):
     for column, (name, settings) in enumerate(config.problems.items(), start=2):
         assert {g: float(last_row(g)[column]) for g in settings.groups} == settings.groups
         shapes = [f"{' × '.join(map(str, s.shape))} {s.dtype}" for s in settings.speed.shapes]
-        assert last_row(name)[1::2] == [", ".join(shapes), f"{settings.speed.full_marks_at:.2f}"]
+        bar = f"{settings.speed.full_marks_at:.2f}" if settings.speed.points else "no points"
+        assert last_row(name)[1::2] == [", ".join(shapes), bar]
+    assert "**Correctness, 50 points.**" in handout
     assert [float(last_row(item.id)[1]) for item in config.rubric] == [
         item.points for item in config.rubric
     ]

@@ -18,7 +18,7 @@ def imported_folders():
     for file, tree in MODULES.items():
         folder = file.relative_to(PACKAGE).parts[0]
         for node in ast.walk(tree):
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("autograder"):
+            if isinstance(node, ast.ImportFrom) and (node.module or "").startswith("autograder"):
                 names = (f"{node.module}.{alias.name}".split(".")[1] for alias in node.names)
                 found[folder] |= set(names) & FOLDERS - {folder}
     return found

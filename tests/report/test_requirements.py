@@ -41,6 +41,7 @@ def solved(names, config):
         (2, {"a": {"required": True}}, "bc", 35, "1 of 2 required problems done. Still to do: a."),
         (2, {"a": {"required": True}}, "ac", 70, "2 of 2 required problems done."),
         (1, {"c": {"challenge": True}}, "c", 70, "0 of 1 required problem done. Still to do: 1 of"),
+        (1, {"c": {"challenge": True}}, "a", 70, ""),
         (2, {"c": {"challenge": True}}, "abc", 140, "2 of 2 required problems done."),
     ],
 )

@@ -37,6 +37,8 @@ def load(tmp_path):
         ("  gemm:", "  gem:", "problems.gem: no such problem. Did you mean gemm"),
         ("[4096, 4096, 4096]", "[4096, 4096]", "gemm.speed.shapes.0.shape: needs 3 sizes"),
         ("[65536, 2048]", "[4, 20000]", "past the contract's limit of 16384"),
+        ("16384, 128]", "16384, 96]", "attention.speed.shapes.1.shape: D is 96, and must be 32, "),
+        ("64], dtype: float16", "64], dtype: float32", "2.dtype: the dtype is float32, and must"),
         ("dtype: bfloat16", "dtype: int8", "softmax.speed.shapes.1.dtype"),
         ("required_problems: 1", "required_problems: 4", "required_problems: only 3"),
         ("id: analysis", "id: mapping", "rubric: two items"),

@@ -5,9 +5,9 @@ ROOT = Path(__file__).parents[2]
 SAMPLES = ROOT / "samples"
 IMPORTS = "import torch\nimport triton\nimport triton.language as tl\n"
 
-ONE_CASE = ["*/basic/*/float32"]
+ONE_CASE = ["*/basic/*/float32", "attention/basic/*/float16"]
 ONE_OF_EACH_KIND = [
-    "*/basic/*/float32",
+    *ONE_CASE,
     "*/ragged*/float16",
     "*/single-element/*",
     "*/runs-of-inf/bfloat16",

@@ -52,4 +52,6 @@ class PretendGpu(Gpu):
 
     def reference(self, language, problem_id, name):
         """It cannot run CUDA, so the Triton reference plays both parts."""
+        if super().reference(language, problem_id, name) is None:
+            return None
         return super().reference("triton", problem_id, name)

@@ -105,10 +105,13 @@ def _what_counts(config: Config) -> Iterator[str]:
 
 
 def _worth(problems: Sequence[AssignedProblem], points: Sequence[float]) -> str:
-    """Such as ", 50 points". Each problem is named unless all agree."""
-    if len(set(points)) == 1:
-        return f", {points[0]:g} points"
-    each = (f"{n:g} for `{problem.id}`" for problem, n in zip(problems, points, strict=True))
+    """Such as ", 50 points". Each problem is named unless all agree, but for a challenge that has
+    no points at all."""
+    pairs = list(zip(problems, points, strict=True))
+    pairs = [(p, n) for p, n in pairs if p.settings.max_score or not p.settings.challenge] or pairs
+    if len({n for _, n in pairs}) == 1:
+        return f", {pairs[0][1]:g} points"
+    each = (f"{n:g} for `{problem.id}`" for problem, n in pairs)
     return f", in points: {_listed(list(each), 'and')}"
 
 

@@ -65,8 +65,8 @@ def cases(sizes: Sizes) -> Iterator[Case]:
     every_third = dict.fromkeys("qkv", stepped)
     yield case.strided("every third column", FP16, (1, 2, short(), 64), ordinary, **every_third)
 
-    # The inputs take under 80 MB, and the scores would take 320 GB in 16 bits.
+    # The inputs take under 60 MB, and the scores would take 360 GB in fp32.
     hint = "No GPU can hold a score for every pair of these tokens. Keep only one tile of them."
-    longest = (1, 1, sizes.odd(400_001, 409_999), 32)
+    longest = (1, 1, sizes.odd(300_001, 304_999), 32)
     name = "too many scores to hold"
     yield Case("large", name, FP16, longest, ordinary, hint, large=True, tests_memory=True)

@@ -37,13 +37,17 @@ def _first_key_wins(k: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
     return q, k.flip(-2)
 
 
-def _passes_with(inquiry: Inquiry, scores: Scores) -> bool:
+def _with(scores: Scores) -> Callable[[Inputs], Inputs]:
     def change(inputs: Inputs) -> Inputs:
         old = inputs.arguments["k"]
         q, k = (new.to(old.dtype) for new in scores(old.float()))
         return replace(inputs, arguments=inputs.arguments | {"q": q, "k": k})
 
-    return inquiry.again(inputs=change).passed
+    return change
+
+
+def _passes_with(inquiry: Inquiry, scores: Scores) -> bool:
+    return inquiry.again(inputs=_with(scores)).passed
 
 
 def _is_about_the_formula(inquiry: Inquiry) -> bool:
@@ -66,7 +70,7 @@ def tile_is_all_masked(inquiry: Inquiry) -> Diagnosis | None:
 def own_key_is_masked(inquiry: Inquiry) -> Diagnosis | None:
     if inquiry.finding.reason != Reason.NAN_VALUES:
         return None
-    alone = inquiry.again(TRACE, shape=(1, 1, 1, inquiry.case.shape[-1]))
+    alone = inquiry.again(TRACE, _with(_all_equal), shape=(1, 1, 1, inquiry.case.shape[-1]))
     event = alone.evidence.first("inf_minus_inf")
     if event is None or alone.finding.reason != Reason.NAN_VALUES:
         return None

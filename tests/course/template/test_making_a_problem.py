@@ -26,7 +26,7 @@ def test_it_is_added_to_the_settings_and_every_line_that_was_there_stays(tmp_pat
     (path := tmp_path / "grading.yaml").write_text(text)
     assert command("new-problem", "layer_norm", "--config", path).exit_code == 0
     check_problems(path, config := config_file.load(path))
-    assert list(config.problems) == ["softmax", "gemm", "custom_op", "layer_norm"]
+    assert list(config.problems) == ["softmax", "gemm", "custom_op", "attention", "layer_norm"]
     assert config.problems["layer_norm"].max_score == config.problems["gemm"].max_score
     lines = iter(path.read_text().splitlines())
     assert all(line in lines for line in text.splitlines())
