@@ -79,6 +79,8 @@ class Problem:
     # The only sizes that a dimension may have, by its letter. The interpreter never shrinks those.
     choices: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
     dtypes: tuple[torch.dtype, ...] = EVERY_DTYPE
+    # What a timed shape rewards, in a sentence or two, for a student who is below full marks on it.
+    technique: Callable[[Shape], str | None] | None = None
 
     @property
     def function(self) -> str:
