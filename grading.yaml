@@ -66,9 +66,9 @@ problems:
       points: 0
       full_marks_at: 0.80
       baseline: [triton, pytorch] # PyTorch uses cuDNN where it can
-      shapes: # batches, heads, tokens, width
-        - { shape: [4, 16, 4096, 128], dtype: bfloat16 }
-        - { shape: [1, 16, 16384, 128], dtype: bfloat16 }
+      shapes: # B, H, S, D. In bfloat16 on a T4, PyTorch would hold every score
+        - { shape: [4, 16, 4096, 128], dtype: float16 }
+        - { shape: [1, 16, 16384, 128], dtype: float16 }
         - { shape: [4, 32, 4096, 64], dtype: float16 }
 
 # Marked by staff, from assignment.pdf.

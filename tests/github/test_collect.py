@@ -19,6 +19,7 @@ from autograder.course.gradebook.roster import Student
 from autograder.github import announce, api, collect, post
 from autograder.report import scoring
 from autograder.report.schema import Remark
+from autograder.settings import config_file
 
 KERNEL = "week5/triton_kernel.py"
 
@@ -192,7 +193,10 @@ def graded(stored, report):
     folder, hand_in = list(stored.hand_ins().items())[-1]
     files = report.submission.model_copy(update={"files": hand_in.files})
     source = (folder / "triton_kernel.py").read_bytes()
-    stored.add_grading(report.model_copy(update={"submission": files}), source, b"")
+    measuring = config_file.load(config_file.default_path()).measuring_hash()
+    hashes = report.settings.model_copy(update={"measuring": measuring})
+    changes = {"submission": files, "settings": hashes}
+    stored.add_grading(report.model_copy(update=changes), source, b"")
 
 
 def test_each_new_result_is_posted_once_and_a_fault_is_an_error(hub, stored):

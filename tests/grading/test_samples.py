@@ -23,6 +23,7 @@ ORDINARY = {
     "softmax": ((16384, 8192), "float32"),
     "gemm": ((2048, 8192, 8192), "float16"),
     "custom_op": ((16384, 4096), "float32"),
+    "attention": ((4, 32, 4096, 64), "float16"),
 }
 REFUSED = {"compile_error", "launch_error"}
 

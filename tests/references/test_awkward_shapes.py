@@ -10,7 +10,7 @@ from autograder.problems.case import BF16, FP16, FP32
 from autograder.problems.draw import Draw
 from autograder.problems.gemm import exact
 from reference_cuda import cuda_softmax
-from reference_triton import gemm, triton_softmax
+from reference_triton import attention, gemm, triton_softmax
 
 pytestmark = pytest.mark.gpu
 
@@ -48,3 +48,16 @@ def test_a_softmax_of_odd_rows_that_outlast_the_lag_is_within_its_bound(softmax,
     y = softmax(inputs.arguments["x"])
     for piece in problem.expected(inputs):
         assert ((y[piece.index] - piece.value).abs() <= piece.bound).all()
+
+
+@pytest.mark.parametrize("major", [7, 8, 9], ids=["turing", "ampere", "hopper"])
+def test_each_attention_kernel_is_right_when_the_last_group_of_heads_is_short(major, monkeypatch):
+    if major > torch.cuda.get_device_capability()[0]:
+        pytest.skip("this GPU is older")
+    problem, shape = all_problems()["attention"], (2, 4, 333, 64)
+    monkeypatch.setattr(attention, "gpu", lambda: mock.Mock(major=major))
+    monkeypatch.setattr(attention, "GROUP_BYTES", 3 * 2 * 333 * 64 * FP16.itemsize)
+    inputs = problem.plain(Draw(0, FP16, "cuda"), shape)
+    o = attention.triton_attention(**inputs.arguments)
+    for piece in problem.expected(inputs):
+        assert ((o[piece.index] - piece.value).abs() <= piece.bound).all()

@@ -45,6 +45,12 @@ def test_the_triton_references_pass_their_cases(grade, device, cases):
     assert_all_pass(grade("from reference_triton import *", device, cases=cases, is_reference=True))
 
 
+@pytest.mark.slow
+def test_the_attention_reference_for_older_gpus_passes_its_cases(grade):
+    source, settings = "from reference_triton import *", {"target": "sm_80"}
+    assert_all_pass(grade(source, only="attention", settings=settings, is_reference=True))
+
+
 @pytest.mark.gpu
 @pytest.mark.parametrize("arch", ["", "80", "75"], ids=["native", "ampere", "portable"])
 def test_the_cuda_references_pass_every_case(grade, arch):

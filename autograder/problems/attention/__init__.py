@@ -20,6 +20,10 @@ BACKENDS = (
     SDPBackend.EFFICIENT_ATTENTION,
     SDPBackend.MATH,
 )
+TECHNIQUE = (
+    "This shape rewards keeping the tensor cores busy: large tiles, none past the diagonal, and "
+    "little other work in the loop. Lesson 7 has the steps."
+)
 
 
 def pytorch(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor) -> torch.Tensor:
@@ -54,5 +58,6 @@ PROBLEM: Problem = Problem(
     lean_loads=_lean_loads,
     loads_hint="Each tile of queries reads k and v. How many are there, and how far must each go?",
     rules=RULES,
+    technique=lambda shape: TECHNIQUE,
     takes_any_size=True,
 )
