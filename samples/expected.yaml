@@ -398,7 +398,7 @@ attention/no_rescale.py:
   slow: true
   cuda: *slow
   verdicts: { "*/basic/*": wrong_answer, "*/few-tokens/*": passed }
-  diagnoses: { missing_factor: ["*/basic/*/float16", acc = acc +] }
+  diagnoses: { wrong_rescale: ["*/basic/*/float16", ""] }
 attention/nan_from_masked_tile.py:
   cuda: *slow
   verdicts: { "*/basic/*": wrong_answer }

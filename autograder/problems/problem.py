@@ -81,6 +81,8 @@ class Problem:
     dtypes: tuple[torch.dtype, ...] = EVERY_DTYPE
     # What a timed shape rewards, in a sentence or two, for a student who is below full marks on it.
     technique: Callable[[Shape], str | None] | None = None
+    # Diagnoses that come before all others, for a mistake that the general ones would misread.
+    first_rules: tuple[Rule, ...] = ()
 
     @property
     def function(self) -> str:

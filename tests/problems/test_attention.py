@@ -148,6 +148,7 @@ def test_small_tiles_shrink_the_length_and_never_the_width(grade):
             "rising scores",
             "later_keys_count",
         ),
+        ({"total * fade": "total"}, "power of two", "wrong_rescale"),
         ({"tl.maximum(best, tl.max(": "(tl.max("}, "falling scores", "not_finite"),
         ({'1), -float("inf")': "1), 0.0"}, "very negative scores", "not_finite"),
         (
@@ -173,6 +174,7 @@ def test_small_tiles_shrink_the_length_and_never_the_width(grade):
     ids=[
         "the diagonal is masked",
         "the mask comes after the maximum",
+        "the sum of weights does not fade",
         "the maximum is the last tile's",
         "the maximum starts at zero",
         "a cast to fp16",

@@ -117,6 +117,9 @@ class Explainer:
             verdicts={self._small(c, checks): check.finding.verdict for c, check in checks.items()},
             run=functools.partial(self._experiment, interpreter),
         )
+        for rule in problem.first_rules:
+            if (like is None or like.rule == rule.__name__) and (found := rule(inquiry)):
+                return Conclusion(found.added_to(inquiry.finding), rule.__name__)
 
         def flow() -> Flow | None:
             if (taped := self.runner.taped(small, interpreter)) is None:

@@ -11,7 +11,7 @@ from autograder.problems.problem import Problem
 
 from .case_list import cases
 from .oracle import expected
-from .rules import RULES
+from .rules import FIRST_RULES, RULES
 
 # PyTorch takes the first of these that the device, its build and the inputs allow.
 BACKENDS = (
@@ -57,6 +57,7 @@ PROBLEM: Problem = Problem(
     unit="TFLOP/s",
     lean_loads=_lean_loads,
     loads_hint="Each tile of queries reads k and v. How many are there, and how far must each go?",
+    first_rules=FIRST_RULES,
     rules=RULES,
     technique=lambda shape: TECHNIQUE,
     takes_any_size=True,

@@ -8,7 +8,7 @@ import torch
 
 from autograder.problems.case import Inputs
 from autograder.problems.inquiry import TRACE, Diagnosis, Inquiry
-from autograder.report.verdict import Reason
+from autograder.report.verdict import Reason, Verdict
 from autograder.wire.evidence import Experiment
 
 # From k, a q and a k.
@@ -23,6 +23,14 @@ def _own_key_wins(k: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
     """By so much that it has all of the weight, whatever the scale."""
     signs = torch.randn(k.shape, generator=torch.Generator().manual_seed(0)).sign()
     return 64 * signs, signs
+
+
+def _own_key_ties_with_the_first(k: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    """Every tile of keys still matters, but the maximum never rises."""
+    q, k = _own_key_wins(k)
+    k[..., 0], k[..., 0, :] = 0, 0
+    q[..., 0], k[..., 0, 0] = 64, k.shape[-1] - 1
+    return q, k
 
 
 def _later_keys_win(k: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
@@ -108,4 +116,19 @@ def later_keys_count(inquiry: Inquiry) -> Diagnosis | None:
     return Diagnosis("later_keys_count", cause, None)
 
 
+def wrong_rescale(inquiry: Inquiry) -> Diagnosis | None:
+    if inquiry.finding.verdict != Verdict.WRONG_ANSWER or _passes_with(inquiry, _own_key_wins):
+        return None
+    if not all(_passes_with(inquiry, s) for s in (_own_key_ties_with_the_first, _all_equal)):
+        return None
+    cause = (
+        "The case passes when no key scores above the first, and fails when a later tile raises "
+        "the maximum. What were the weights that are already in each of the two sums measured "
+        "against?"
+    )
+    return Diagnosis("wrong_rescale", cause, None)
+
+
+# Any change that stops the maximum from rising would seem to mend a missing rescale.
+FIRST_RULES = (wrong_rescale,)
 RULES = (tile_is_all_masked, own_key_is_masked, wrong_scale, later_keys_count)
