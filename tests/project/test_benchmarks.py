@@ -5,7 +5,7 @@ from places import ONE_CASE, ROOT, sample, verdicts
 
 from autograder.report.schema import Report
 from autograder.report.verdict import Finding, Verdict
-from benchmarks import diagnoses, first_mutants, mutants, repeatability, submissions
+from benchmarks import diagnoses, first_mutants, mutants, references, repeatability, submissions
 from benchmarks.mutant_labels import Labels
 
 STORED = Report.model_validate_json((ROOT / "docs/example-report.json").read_text())
@@ -69,3 +69,16 @@ def test_a_diagnosis_of_a_mutant_is_marked_by_its_line_and_its_kind(diagnosis, l
     mutant = next(m for m in mutants.mutants(right, [first_mutants.done_twice]) if m.line == 38)
     finding = Finding(Verdict.WRONG_ANSWER, line=line, diagnosis=diagnosis)
     assert diagnoses.mark(Labels(right, mutant), [finding]) == mark
+
+
+def test_a_problem_with_no_cuda_reference_gets_a_row_with_those_cells_empty(capsys):
+    def row(baseline):
+        times = {"triton": 100, "baseline": baseline}
+        about = {"family": "attention", "shape": [1], "dtype": "bfloat16", "extra_memory": 0}
+        return about | {"us": times, "unqueued_us": times}
+
+    references.print_rows(rows := [row(40), row(90)])
+    references.print_targets(rows)
+    printed = capsys.readouterr().out
+    assert "triton 0.400; unqueued 0.400\n" in printed
+    assert "| attention, geometric mean | 0.600 (missed) | 1.00 |  |  | 0.60 |" in printed
