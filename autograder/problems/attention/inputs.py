@@ -63,11 +63,11 @@ def large_values(draw: Draw, shape: Shape) -> Inputs:
 
 
 def faint_keys(draw: Draw, shape: Shape) -> Inputs:
-    """The first key has nearly all of the weight. The others have 12 roundings' worth together,
+    """The first key has nearly all of the weight. The others have 12 roundings' worth or more,
     and one tile of them too little to change a 16-bit sum. Their values have the opposite sign."""
     length, width = shape[-2:]
     q, k = draw.normal(*shape) / 16, draw.normal(*shape)
-    lead = math.log(length / (12 * roundoff.unit(draw.dtype)))
+    lead = math.log(length / (max(12, length / 200) * roundoff.unit(draw.dtype)))
     q[..., 0], k[..., 0], k[..., 0, 0] = math.sqrt(width), 0, lead
     v = draw.uniform(1, 1.25, *shape)
     v[..., 1:, :] *= -1
