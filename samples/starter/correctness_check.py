@@ -28,6 +28,8 @@ def my_cases():
     yield OwnCase("gemm", "identity", a=torch.eye(5), b=torch.arange(15.0).reshape(5, 3))
     ones = torch.ones(2, 3)
     yield OwnCase("custom_op", "h is zero", x=ones, residual=-ones, weight=ones[0], eps=1e-3)
+    qkv = torch.randn(3, 1, 2, 40, 32).half()
+    yield OwnCase("attention", "two heads", q=qkv[0], k=qkv[1], v=qkv[2])
 
 
 def main():
