@@ -8,6 +8,7 @@ import contextlib
 import functools
 import gc
 import importlib.util
+import os
 import secrets
 import sys
 import time
@@ -62,6 +63,9 @@ class Grader:
     def prepare(self) -> "Gpu | None":
         """Raises if nothing could be graded. Returns the GPU that will be used, if any."""
         self._started()
+        # NumPy reads this as it loads. With the cores taken by workers, its threads would make the
+        # small products of a diagnosis many times slower.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         self._isolation = self._isolation or _isolation(self.confine)
         with _importing_pytorch():
             from autograder.judge.plan import check_problems

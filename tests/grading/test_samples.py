@@ -23,6 +23,7 @@ ORDINARY = {
     "softmax": ((16384, 8192), "float32"),
     "gemm": ((2048, 8192, 8192), "float16"),
     "custom_op": ((16384, 4096), "float32"),
+    "attention": ((4, 32, 4096, 64), "float16"),
 }
 REFUSED = {"compile_error", "launch_error"}
 
@@ -127,7 +128,8 @@ def assert_remarks(report, expected):
 def samples_on_each_device():
     for name, expected in EXPECTED.items():
         yield pytest.param(name, "cpu", marks=[pytest.mark.slow] if expected.get("slow") else [])
-        yield pytest.param(name, "cuda", marks=pytest.mark.gpu)
+        slow = [pytest.mark.slow] if expected.get("cuda", {}).get("slow") else []
+        yield pytest.param(name, "cuda", marks=[pytest.mark.gpu, *slow])
 
 
 @pytest.mark.parametrize(("name", "device"), list(samples_on_each_device()), indirect=["name"])
