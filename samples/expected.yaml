@@ -84,7 +84,11 @@ softmax/few_programs.py:
 gemm/no_tensor_cores.py:
   shrinks: true
   verdicts: { "*/basic/*": passed }
-  remarks: { no_tensor_cores: def by_hand, narrow_loads: tl.load(, repeated_loads: def by_hand }
+  remarks:
+    no_tensor_cores: def by_hand
+    narrow_loads: tl.load(
+    repeated_loads: def by_hand
+    small_blocks: def by_hand
 
 # Right on contiguous input of ordinary size.
 softmax/textbook.py:

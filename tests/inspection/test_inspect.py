@@ -58,7 +58,11 @@ def test_each_configuration_has_a_row_that_says_what_triton_does_with_it(tuned):
 
 def test_the_figures_tell_kernels_apart(tuned):
     wide, narrow = tuned.kernels[0], tuned.kernels[-1]
-    assert (wide.grid, wide.load_bytes, wide.shared_bytes) == ([262_144 * 2, 1, 1], [16], 0)
+    assert (wide.grid, wide.load_bytes, wide.shared_bytes) == (
+        [1_638_400 * 80 // 512, 1, 1],
+        [16],
+        0,
+    )
     assert (narrow.load_bytes, narrow.shared_bytes > 0, narrow.tensor_cores) == ([2], True, None)
     assert (wide.occupancy.programs_per_sm, narrow.occupancy.programs_per_sm) == (32, 16)
     notes = [table.notes for table in view.tables(tuned.problems["softmax"], "k.py")]

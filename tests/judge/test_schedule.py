@@ -14,7 +14,7 @@ def test_basic_cases_run_first_even_if_they_are_not_adjacent(grade, monkeypatch)
         first, second, *others = softmax.cases(sizes)
         return iter([first, next(case for case in others if case.group == "shapes"), second])
 
-    def check(_checker, case, _workers, _on_gpu):
+    def check(_checker, case, _workers, _on_gpu, early):
         checked.append(case.group)
         return CaseCheck(Finding(Verdict.SKIPPED))
 

@@ -24,9 +24,9 @@ def load(tmp_path):
     [
         ("version: 1", "version: 2", "version: should be 1"),
         ("  rounds:", "  round:", "timing.round: no such key"),
-        ("rounds: 10", "rounds: many", "timing.rounds: should be a valid integer"),
-        ("rounds: 10", "rounds: 10\n  rounds: 5", "`rounds` appears twice"),
-        ("rounds: 10", "rounds: !!bool 10", r"line \d+: '10' cannot be read as YAML's bool"),
+        ("rounds: 5", "rounds: many", "timing.rounds: should be a valid integer"),
+        ("rounds: 5", "rounds: 5\n  rounds: 6", "`rounds` appears twice"),
+        ("rounds: 5", "rounds: !!bool 10", r"line \d+: '10' cannot be read as YAML's bool"),
         ("wide: 6", "wide: -6", "problems.softmax.groups.wide: should be greater"),
         ("wide: 6", "wide: yes", "problems.softmax.groups.wide: should be a number"),
         ("wide: 6", "wide: .nan", "problems.softmax.groups.wide"),
@@ -36,7 +36,7 @@ def load(tmp_path):
         ("wide: 6, ", "", "problems.softmax.groups.wide: is missing"),
         ("  gemm:", "  gem:", "problems.gem: no such problem. Did you mean gemm"),
         ("[4096, 4096, 4096]", "[4096, 4096]", "gemm.speed.shapes.0.shape: needs 3 sizes"),
-        ("[65536, 2048]", "[4, 20000]", "past the contract's limit of 16384"),
+        ("[16384, 3000]", "[4, 20000]", "past the contract's limit of 16384"),
         ("16384, 128]", "16384, 96]", "attention.speed.shapes.1.shape: D is 96, and must be 32, "),
         ("64], dtype: float16", "64], dtype: float32", "2.dtype: the dtype is float32, and must"),
         ("dtype: bfloat16", "dtype: int8", "softmax.speed.shapes.1.dtype"),
@@ -71,7 +71,7 @@ def test_a_file_saved_on_windows_means_the_same(load, config, encoding):
     [
         ("wide: 6", "wide: 7", False, True),
         ("full_marks_at: 0.90", "full_marks_at: 0.5", False, True),
-        ("rounds: 10", "rounds: 21", True, False),
+        ("rounds: 5", "rounds: 21", True, False),
         ("[4096, 4096, 4096]", "[4096, 4096, 2048]", True, False),
         ("  import_seconds: 60\n", "", False, False),
     ],
@@ -88,8 +88,8 @@ def test_each_hash_follows_its_own_settings(load, config, old, new, measuring, s
     [
         ("points: 20", "points: 020"),
         ("points: 10", "points: +0_10"),
-        ("[16384, 8192]", "[016_384, 0x2000]"),
-        ("rounds: 10", "rounds: !!int 010"),
+        ("[16384, 3000]", "[016_384, 0xBB8]"),
+        ("round_ms: 12", "round_ms: !!int 012"),
         ("patience_seconds: 120", "patience_seconds: 2:00"),
     ],
 )

@@ -10,7 +10,7 @@ from classroom import FULL, command, failing, finish
 from places import ONE_CASE, ROOT, SAMPLES, sample
 
 from autograder.errors import UsageError
-from autograder.judge.timing import comparison
+from autograder.judge.timing import comparison, contenders
 from autograder.problems import all_problems
 from autograder.writeup import lines, own_cuda
 from benchmarks.submissions import hand_in
@@ -101,7 +101,7 @@ def test_a_sweep_times_a_right_kernel_for_no_points(grade, monkeypatch, pretend,
 
 def test_a_fault_in_the_sweep_costs_only_its_own_times(grade, monkeypatch, pretend):
     def crowded(*_):
-        raise comparison.ReferenceOutOfMemory("The cuda reference ran out of GPU memory.")
+        raise contenders.ReferenceOutOfMemory("The cuda reference ran out of GPU memory.")
 
     monkeypatch.setattr(comparison.TimedComparison, "run", crowded)
     small = replace(all_problems()["softmax"], sweep=((2, 64),))

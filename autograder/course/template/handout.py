@@ -135,7 +135,8 @@ def _speed(config: Config, timed: Sequence[AssignedProblem]) -> Iterator[str]:
         f"**Speed{_worth(timed, [each.settings.speed.points for each in timed])}**, shared equally "
         "among a problem's shapes. Your ratio on a shape is the baseline's time over yours. You "
         "earn all of the shape's points at the ratio below, and in proportion under it. A wrong "
-        "result earns nothing for its shape."
+        "result earns nothing for its shape. Only the GPU's time counts, unless your function "
+        "waits for the GPU, as `.item()` does."
     )
     rows = []
     for each in timed:

@@ -190,7 +190,8 @@ PROBLEM: Problem = Problem(
     flops=lambda shape: 15 * math.prod(shape),
     sweep=tuple((8192, width) for width in (256, 1024, 2048, 4096, 8192)),
     unit="GB/s",
-    lean_loads=lambda shape, item: 5 * math.prod(shape) * item,
+    # The backward pass of the widest rows does best to read two of its inputs twice.
+    lean_loads=lambda shape, item: (7 if shape[1] > 8192 else 5) * math.prod(shape) * item,
     loads_hint="Could one pass over a row do in each direction?",
     takes_any_size=True,
     technique=_technique,

@@ -1,5 +1,7 @@
 """A problem outside the package is timed against any mix of references and PyTorch."""
 
+import shutil
+
 import own_course
 import pytest
 from own_course import built_in
@@ -99,3 +101,53 @@ def test_a_challenge_with_no_cuda_kernel_is_checked_and_timed_for_no_points(grad
     assert (problem.status, problem.counted, report.score) == ("passed", False, 0)
     assert list(shape.rounds) == ["triton", "pytorch", "student"]
     assert shape.ratio == min(ratio.median for ratio in shape.ratios.values())
+
+
+# It launches on the default stream, as most first CUDA kernels do, which a capture does not see.
+REAL_CUDA = '''
+import ctypes, functools, subprocess, tempfile
+import torch
+
+SOURCE = """
+#include <cuda_fp16.h>
+__global__ void gated(const half* x, const half* gate, half* out, int n) {
+  const int i = blockIdx.x * 256 + threadIdx.x;
+  if (i < n) out[i] = float(x[i]) * float(gate[i]) / (1 + expf(-float(gate[i])));
+}
+extern "C" void launch(half* x, half* gate, half* out, int n) {
+  gated<<<(n + 255) / 256, 256>>>(x, gate, out, n);
+}
+"""
+
+@functools.cache
+def library():
+    with tempfile.TemporaryDirectory() as folder:
+        with open(f"{folder}/gated.cu", "w") as file:
+            file.write(SOURCE)
+        build = "nvcc -arch=native -shared -Xcompiler -fPIC gated.cu -o gated.so"
+        subprocess.run(build.split(), cwd=folder, check=True)
+        return ctypes.CDLL(f"{folder}/gated.so")
+
+def cuda_gated(x, gate):
+    out = torch.empty_like(x)
+    library().launch(*(ctypes.c_void_p(t.data_ptr()) for t in (x, gate, out)), x.numel())
+    return out
+'''
+
+
+def with_real_cuda(folder):
+    path, problem = own_course.with_new_problem(folder), folder / "problems/gated"
+    (problem / "cuda.py").write_text(REAL_CUDA)
+    shapes = [{"shape": [8192, 4096], "dtype": "float16"}]
+    return with_speed(path, baseline=["pytorch"], shapes=shapes)
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")
+@pytest.mark.parametrize("config", [with_real_cuda], indirect=True)
+def test_a_courses_own_cuda_kernel_is_timed_beside_a_baseline_of_pytorch(grade, config):
+    [shape] = timed(grade, "cuda", config, "gated").problems["gated"].speed
+    assert shape.ratio == shape.ratios["pytorch"].median
+    assert shape.points == pytest.approx(20 * min(shape.ratio / 0.9, 1))
+    # An empty graph would seem to take almost no time.
+    assert shape.seconds["cuda"].median > shape.seconds["triton"].median / 2
