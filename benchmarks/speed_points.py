@@ -1,4 +1,4 @@
-"""Measure what each level of tuning earns, and what a patched timer gains. Needs a GPU.
+"""Measure what tuning earns, what a wait costs and what a patched timer gains. Needs a GPU.
 
     python -m benchmarks.speed_points [--out DIR]
 
@@ -26,9 +26,14 @@ without_waiting = triton_softmax
 
 def triton_softmax(x):
     y = without_waiting(x)
-    torch.cuda.synchronize()
+    {}
     return y
 """
+WAITS = {
+    "synchronize": "torch.cuda.synchronize()",
+    "item": "assert y[0, 0].item() >= 0",
+    "nonzero": "y[0, :8].nonzero()",
+}
 
 
 def sources() -> dict[str, str]:
@@ -42,7 +47,7 @@ def sources() -> dict[str, str]:
         found[f"{problem}-tuned"] = tuned
     softmax = found["softmax-tuned"]
     found |= {f"softmax-claims{claim:.2f}": softmax + PATCH.format(claim) for claim in CLAIMS}
-    return found | {"softmax-waiting": softmax + WAITING}
+    return found | {f"softmax-{name}": softmax + WAITING.format(w) for name, w in WAITS.items()}
 
 
 def shapes(reports: dict[str, Report], name: str) -> list[SpeedResult]:

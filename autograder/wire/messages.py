@@ -237,6 +237,8 @@ class Returned(Message):
     is_sequence: bool
     per_call: CallTime | None = None
     tuning_cut_short: bool = False
+    # A timed worker says whether its last single call waited for the GPU.
+    has_waited: bool = False
     violations: Annotated[list[Violation], Field(max_length=MOST_VIOLATIONS)] = []
     evidence: Evidence = Evidence()
 

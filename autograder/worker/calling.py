@@ -18,6 +18,7 @@ from autograder.worker import only_fp32, own_cuda, own_op, poison, taping
 from autograder.worker.recorder import recorder
 from autograder.worker.stopwatch import DirectTurn, GraphTurn, Results, Sampler
 from autograder.worker.triton_private import autotune
+from autograder.worker.waits import waits
 from autograder.worker.watch import watch
 
 
@@ -98,13 +99,14 @@ class Caller:
             is_sequence=isinstance(returned, tuple | list),
             per_call=per_call,
             tuning_cut_short=tuning.cut_short,
+            has_waited=waits.were_seen,
             violations=list(dict.fromkeys(violations))[: messages.MOST_VIOLATIONS],
         )
 
     def _call_once(self, call: Call, violations: list[Violation]) -> Results:
         (once,) = self._calls(call, violations)
         tape = taping.recording(call.tape, self.buffer) if call.tape else contextlib.nullcontext()
-        with poison.active(), tape:
+        with poison.active(), waits.remembering(), tape:
             returned, recorder.returned = once()
         return returned, recorder.returned
 

@@ -35,6 +35,7 @@ from autograder.worker.stopwatch import NotCapturedError
 from autograder.worker.triton_private import launches
 from autograder.worker.triton_private.sampling import sampling
 from autograder.worker.triton_private.steps import TooManySteps, step_counter
+from autograder.worker.waits import waits
 from autograder.worker.watch import watch
 
 SMALL_BYTES = 1 << 20
@@ -110,6 +111,8 @@ class Session:
         # The references get this too, so that their launches take as long by the judge's clock.
         if start.is_timed and self._mode == Mode.GPU:
             audit.install()
+            if not start.is_reference:
+                waits.install()
 
     def _attach(self, buffer: buffers.Buffer) -> None:
         self._caller = calling.Caller(buffer, self._mode == Mode.GPU, self._await_go)

@@ -13,12 +13,14 @@ from autograder.wire.buffers import is_plain, sampled_positions
 from autograder.wire.messages import CallTime
 from autograder.worker.fake_cuda import HostEvent
 from autograder.worker.launch_audit import audit
+from autograder.worker.waits import waits
 from autograder.worker.watch import watch
 
 # No GPU's clock is much faster. On a slower one the head start is only longer.
 CYCLES_PER_SECOND = 2.5e9
 # This is the resolution of events. Without it, calls that launch nothing would take no time.
 FINEST_SECONDS = 5e-7
+CAPTURE_IS_ACTIVE = 1
 # What the function returned, and then all of its outputs and gradients.
 Results = tuple[Any, list[Any]]
 
@@ -127,7 +129,7 @@ class GraphTurn(DirectTurn):
     ) -> None:
         super().__init__(calls, sampler, on_gpu=True)
         try:
-            self._graph = self._capture(self._make_calls, pool)
+            self._graph = self._capture(self._capture_calls, pool)
         except Exception as error:
             raise NotCapturedError(str(error).partition("\n")[0]) from error
         if is_trusted:
@@ -137,15 +139,29 @@ class GraphTurn(DirectTurn):
         _replay(self._graph)
         _synchronize()
 
+    def order_streams(self) -> None:
+        current, others = torch.cuda.current_stream(), [*self._streams(), _capturing_stream()]
+        for stream in others:
+            current.wait_stream(stream)
+        for stream in others:
+            stream.wait_stream(current)
+
+    def take_in(self, stream: torch.cuda.Stream) -> None:
+        if not _is_capturing(stream):
+            stream.wait_stream(_capturing_stream())
+        watch.streams.add(stream.cuda_stream)
+
+    def _capture_calls(self) -> None:
+        with waits.answering(self):
+            self._make_calls()
+
     def _event(self) -> Any:
         return _Event(enable_timing=True, external=True)  # Such an event is a node of the graph.
 
     def _streams(self) -> list[torch.cuda.Stream]:
         streams = _other_streams()
-        for stream in streams:
-            with torch.cuda.stream(stream):
-                if not torch.cuda.is_current_stream_capturing():
-                    raise NotCapturedError("It uses a stream that does not wait for the caller's.")
+        if not all(map(_is_capturing, streams)):
+            raise NotCapturedError("It uses a stream that does not wait for the caller's.")
         return streams
 
     def _capture(self, work: Callable[[], None], pool: Any) -> torch.cuda.CUDAGraph:
@@ -159,7 +175,7 @@ class GraphTurn(DirectTurn):
             _end(graph)
         # Otherwise the first replay would begin by sending the graph to the GPU.
         handles = map(ctypes.c_void_p, (graph.raw_cuda_graph_exec(), stream.cuda_stream))
-        ctypes.CDLL("libcuda.so.1").cuGraphUpload(*handles)
+        _driver().cuGraphUpload(*handles)
         _synchronize()
         return graph
 
@@ -174,6 +190,17 @@ class GraphTurn(DirectTurn):
             _replay(graph)
         _synchronize()
         return self._start.elapsed_time(self._stop) / 1000
+
+
+@functools.cache
+def _driver() -> ctypes.CDLL:
+    return ctypes.CDLL("libcuda.so.1")
+
+
+def _is_capturing(stream: torch.cuda.Stream) -> bool:
+    status = ctypes.c_int()
+    _driver().cuStreamIsCapturing(ctypes.c_void_p(stream.cuda_stream), ctypes.byref(status))
+    return status.value == CAPTURE_IS_ACTIVE
 
 
 @functools.cache

@@ -19,6 +19,7 @@ from autograder.wire.messages import Violation, ViolationKind
 from autograder.worker.launch_audit import audit
 from autograder.worker.provenance import DataFlow
 from autograder.worker.recorder import recorder
+from autograder.worker.waits import is_a_wait, waits
 
 
 class CallWatcher:
@@ -70,7 +71,7 @@ class CallWatcher:
 
     @contextlib.contextmanager
     def paused(self) -> Iterator[None]:
-        with mock.patch.object(self, "data_flow", None), audit.reporting(None):
+        with mock.patch.object(self, "data_flow", None), audit.reporting(None), waits.paused():
             yield
 
     def launch(self, arguments: Any, stream: int | None = None) -> None:
@@ -131,8 +132,9 @@ class _WatchingMode(TorchDispatchMode):
             key = torch.DispatchKey.CUDA if on_gpu else torch.DispatchKey.CPU
             with _WatchingMode():
                 return op.redispatch(torch.DispatchKeySet(key), *args, **kwargs)
-        result = audit.operation(op, args, kwargs)
         name = op.overloadpacket.__name__.removesuffix("_")
+        run = functools.partial(audit.operation, op, args, kwargs)
+        result = waits.through(name, run) if is_a_wait(name, operands, kwargs) else run()
         if name == "lift_fresh" or not op.is_view:
             # Autograd's own sums and derivatives have none of the submission's frames on the stack.
             is_exempt = torch._C._current_graph_task_id() != -1 and recorder.line() is None

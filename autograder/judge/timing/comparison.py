@@ -23,7 +23,11 @@ MOST_BLOCKS = 3
 FLAGGED_SHARE = 0.03
 NOT_CAPTURED = (
     "It could not be captured as a CUDA graph, so its Python is timed too. The usual cause is a "
-    "wait for the GPU, such as .item() or synchronize(), or a stream that waits for no other."
+    "result that depends on a value read back from the GPU, as with .item() or nonzero()."
+)
+WAITS_LEFT_OUT = (
+    "It waits for the GPU, as synchronize() and .item() do. That was left out of its time, but in "
+    "a real program each wait leaves the GPU idle."
 )
 NOT_HEARD = "CUPTI cannot be used here, so a library called outside PyTorch would not be noticed."
 
@@ -41,6 +45,8 @@ class TimedComparison:
     chance: random.Random
     notes: list[str] = field(default_factory=list)
     compiled: Evidence | None = None
+    # The submission waits for the GPU, and its captured calls get its first call's answers.
+    has_stale_answers: bool = False
     # The first is a short trial, whose times only plan the others.
     _rounds: list[Round] = field(default_factory=list)
 
@@ -71,6 +77,9 @@ class TimedComparison:
             self.notes.append(f"The CUDA reference was not timed. {reply.message}")
         elif name == STUDENT:
             self.compiled = reply.evidence
+            self.has_stale_answers = reply.has_waited and name in self.contenders.captured
+            if self.has_stale_answers:
+                self.notes.append(WAITS_LEFT_OUT)
             if reply.tuning_cut_short:
                 self.notes.append("Tuning reached its time limit, and kept the best it had found.")
         return not isinstance(reply, Failed)

@@ -174,6 +174,8 @@ class Timer:
                 finding, rounds = compared.run()
             except SubmissionFailed as failure:
                 self.student.close()  # It may be in the middle of a turn.
+                if compared.has_stale_answers and failure.finding.verdict != Verdict.NOT_TRITON:
+                    raise NotCaptured(STUDENT) from failure
                 return Measurement(replace(failure.finding, shape=None))
             except ReferenceOutOfMemory:
                 free = gpu.release_memory()

@@ -27,6 +27,8 @@ from autograder.system.cuda_gpu import CudaGpu
 SMALL, LARGE = (2, 512), (16384, 512)
 # This takes at least 8 ms at any GPU's clock.
 SLEEP_ON_GPU = "torch.cuda._sleep(25 * 10**6)"
+# The shape of its result depends on the data.
+SPOILS_A_CAPTURE = "x[0].nonzero()"
 
 
 @pytest.fixture
@@ -86,6 +88,7 @@ def test_four_contenders_are_timed(timed):
     assert {len(times) for times in shape.rounds.values()} in ({3}, {6}, {9})
     assert shape.points > 0
     assert "CUDA graph" not in shape.message
+    assert "waits for the GPU" not in shape.message
     assert "CUPTI" not in shape.message
     assert report.flags == []
 
@@ -95,6 +98,42 @@ def test_no_input_comes_twice_and_a_function_that_waits_for_the_gpu_is_timed(tim
     shape, report = timed(body, "seen = []")
     assert (shape.verdict, report.flags) == ("passed", [])
     assert ("not be captured" in shape.message) == (device == "cuda")
+
+
+@pytest.mark.gpu
+def test_waits_that_change_no_result_are_left_out_of_the_time(time_it):
+    body = """
+torch.cuda.synchronize()
+one = torch.tensor(1.0, device=x.device) * torch.ones(1).cuda()
+y = right(x)
+torch.cuda.current_stream().synchronize()
+assert y[0].isfinite().all() and y[0].min().item() < y[0].max().item() < one.item()
+assert torch.allclose(y[:2].float().sum(1).cpu(), torch.ones(2), atol=0.01)
+print(y[0, :2], y[0, :2].tolist())
+return y
+"""
+    shape, report = time_it(body, shape=LARGE, gpu="cuda")
+    assert (shape.verdict, report.flags) == ("passed", [])
+    assert shape.message.startswith(comparison.WAITS_LEFT_OUT)
+    assert "not be captured" not in shape.message
+
+
+@pytest.mark.gpu
+def test_a_result_that_depends_on_a_value_read_back_is_timed_with_no_graph(time_it):
+    body = """
+y = torch.empty_like(x)
+copy_if_given_the_first[(len(x),)](right(x), y, x, x[0, 0].item())
+return y
+"""
+    kernel = """
+@triton.jit
+def copy_if_given_the_first(right_ptr, y_ptr, x_ptr, first):
+    offsets = tl.program_id(0) * 512 + tl.arange(0, 512)
+    tl.store(y_ptr + offsets, tl.where(tl.load(x_ptr) == first, tl.load(right_ptr + offsets), 0))
+"""
+    shape, _ = time_it(body, kernel, LARGE, "cuda")
+    assert shape.verdict == "passed", shape.message
+    assert "not be captured" in shape.message
 
 
 @pytest.mark.parametrize(
@@ -140,8 +179,8 @@ BELIEFS = {
     "no dispatch mode": "torch._C._len_torch_dispatch_stack() == 0",
     "a single call": "len(calls) == 7",
     "capturing": "torch.cuda.is_current_stream_capturing()",
-    # Waiting for the GPU spoils the capture, so these calls are timed directly.
-    "not captured": "torch.cuda.synchronize() or len(calls) == 7",
+    "captured with a wait": "torch.cuda.synchronize() or len(calls) == 7",
+    "not captured": f"{SPOILS_A_CAPTURE} is None or len(calls) == 7",
 }
 
 
@@ -235,10 +274,13 @@ def test_the_submissions_threads_are_stopped_in_the_references_turns(time_it, pr
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("waits", [True, False], ids=["captured", "timed directly"])
-def test_work_on_another_stream_is_timed(time_it, waits):
+@pytest.mark.parametrize(
+    "first",
+    ["side.wait_stream(torch.cuda.current_stream())", "torch.cuda.synchronize()", SPOILS_A_CAPTURE],
+)
+def test_work_on_another_stream_is_timed(time_it, first):
     body = f"""
-{"side.wait_stream(torch.cuda.current_stream())" if waits else ""}
+{first}
 with torch.cuda.stream(side):
     for _ in range({{}}):
         y = right(x)
@@ -249,7 +291,7 @@ return y
         for n in (1, 4)
     ]
     assert [shape.verdict for shape in shapes] == ["passed"] * 2
-    assert ("not be captured" in shapes[0].message) != waits
+    assert ("not be captured" in shapes[0].message) == (first == SPOILS_A_CAPTURE)
     assert shapes[1].ratio < shapes[0].ratio / 2
 
 
