@@ -152,7 +152,7 @@ softmax/no_rescale.py:
 softmax/capped_block.py:
   verdicts: { "*/basic/*": passed, "*/one-past-*": unwritten_output, "*/wide/*": unwritten_output }
   says: columns 1024 to 2048
-  diagnoses: { capped_block: ["*/one-past-*", tl.store(] }
+  diagnoses: { never_written: ["*/one-past-*", tl.store(] }
 softmax/rounds_exponentials.py:
   verdicts: { "*/basic/*/float32": wrong_answer, "*/basic/*/float16": passed }
   diagnoses: { rounds_to_16_bits: ["*/basic/*/float32", tl.float16] }

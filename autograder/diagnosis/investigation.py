@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from autograder.diagnosis import coverage, mistakes
-from autograder.diagnosis.flow import arithmetic, edges, extremes, reads, results, stores
+from autograder.diagnosis.flow import arithmetic, edges, extremes, reads, results, shifts, stores
 from autograder.diagnosis.flow.flow import Flow
 from autograder.diagnosis.lost_remarks import LostRemarks
 from autograder.problems.inquiry import Diagnosis, Inquiry, Rule
@@ -29,6 +29,8 @@ class Conclusion:
     finding: Finding
     # The name of the rule that held, if any did.
     rule: str | None = None
+    # A tape was wanted, and could not be recorded.
+    lacks_tape: bool = False
 
 
 def investigate(
@@ -57,27 +59,39 @@ def investigate(
             found = rule(inquiry)
             if found and (like is None or found.id == like.finding.diagnosis):
                 return Conclusion(lost.added_to(found.added_to(finding)), name)
-    with lost.guard("right_reads"), np.errstate(all="ignore"):
-        if not like and finding.verdict == Verdict.WRONG_ANSWER and (taped := flow()):
-            finding = replace(finding, hint=reads.right_reads(taped) or finding.hint)
-    with lost.guard("the first NaN"):
-        if (
-            not like
-            and finding.reason == Reason.NAN_VALUES
-            and (nan := inquiry.evidence.first("nan"))
-        ):
-            message = f"{finding.message} The first NaN is made on line {nan.line}."
-            finding = replace(finding, message=message, line=nan.line)
-    return Conclusion(lost.added_to(finding))
+    if like:
+        return Conclusion(lost.added_to(finding))
+    with lost.guard("what was seen"), np.errstate(all="ignore"):
+        if finding.verdict == Verdict.WRONG_ANSWER:
+            finding = _with_observation(inquiry, flow())
+    lacks_tape = flow.cache_info().currsize > 0 and flow() is None
+    return Conclusion(lost.added_to(finding), lacks_tape=lacks_tape)
+
+
+def _with_observation(inquiry: Inquiry, flow: Flow | None) -> Finding:
+    """No rule holds, so the student is told only what was seen."""
+    finding = inquiry.finding
+    if flow and (found := extremes.leaves_the_range(flow) or reads.what_arrived(flow)):
+        finding = replace(finding, hint=found.seen, line=found.line or finding.line)
+    is_unplaced = finding.reason == Reason.NAN_VALUES and finding.line is None
+    if is_unplaced and (nan := inquiry.evidence.first("nan")):
+        message = f"{finding.message} The first NaN is made on line {nan.line}."
+        finding = replace(finding, message=message, line=nan.line)
+    return finding
 
 
 def _rules(
     finding: Finding, own: Sequence[Rule], on_tape: Callable[[FlowRule], Rule]
 ) -> list[Rule]:
     """A rule comes before any that its mistake would fool."""
-    of_stores = (stores.never_touched, stores.written_twice, stores.spills_over, stores.masked_off)
+    of_stores = (stores.written_twice, stores.spills_over, stores.masked_off)
     misplaced = list(map(on_tape, (results.stored_elsewhere, *of_stores)))
-    of_holes = (stores.never_written, stores.starts_unwritten, stores.not_updated)
+    of_holes = (
+        stores.never_touched,
+        stores.never_written,
+        stores.starts_unwritten,
+        stores.not_updated,
+    )
     unwritten = list(map(on_tape, of_holes))
     match finding.verdict:
         case Verdict.INPUT_CHANGED:
@@ -85,8 +99,9 @@ def _rules(
         case Verdict.RUNTIME_ERROR:
             return [mistakes.assumes_contiguous]
         case Verdict.RACE:
-            stray = on_tape(edges.leaves_its_tensor)
-            return [mistakes.assumes_contiguous, mistakes.unsafe_update, *misplaced, stray]
+            update = on_tape(mistakes.unsafe_update)
+            others = map(on_tape, (edges.leaves_its_tensor, stores.lines_race))
+            return [mistakes.assumes_contiguous, update, *misplaced, *others, *unwritten]
         case Verdict.OUT_OF_BOUNDS:
             strays = map(on_tape, (reads.stray_reads, edges.leaves_its_tensor))
             return [mistakes.assumes_contiguous, *misplaced, *unwritten, *strays]
@@ -98,14 +113,15 @@ def _rules(
         on_tape(results.misplaced_result),
         *misplaced,
         on_tape(reads.wasted_reads),
-        coverage.part_never_reached,
+        on_tape(coverage.count_rounds_down),
         on_tape(coverage.stale_grid),
+        coverage.empty_grid,
         *unwritten,
+        *map(on_tape, (extremes.never_updated, shifts.partial_maximum, shifts.finite_start)),
         *(own if is_nan else ()),
         on_tape(arithmetic.wrong_step),
         on_tape(reads.wrong_reads),
         *(() if is_nan else own),
         on_tape(arithmetic.missing_step),
         mistakes.rounds_to_16_bits,
-        on_tape(extremes.leaves_the_range),
     ]

@@ -2,6 +2,7 @@
 
 import itertools
 
+from autograder.diagnosis.flow.flow import Flow
 from autograder.problems.case import Inputs
 from autograder.problems.inquiry import TRACE, Diagnosis, Inquiry
 from autograder.wire.evidence import Access, Experiment
@@ -46,11 +47,12 @@ def _site(access: Access) -> tuple[object, ...]:
     return access.line, access.kind, access.argument
 
 
-def unsafe_update(inquiry: Inquiry) -> Diagnosis | None:
-    accesses, line = inquiry.evidence.accesses, inquiry.finding.line
+def unsafe_update(flow: Flow) -> Diagnosis | None:
+    """Programs take turns on the tape. If that is wrong too, they were not meant to meet."""
+    accesses, line = flow.inquiry.evidence.accesses, flow.inquiry.finding.line
     written = {a.argument for a in accesses if a.line == line and a.kind != "load"}
     before = itertools.takewhile(lambda a: a.kind == "load" or a.argument not in written, accesses)
-    if any(a.argument in written for a in before):
+    if any(a.argument in written for a in before) and flow.wrong is None:
         cause = (
             "Programs each load, change and store the same elements. They run at once on a GPU, "
             "so one's work can undo another's. What makes such an update safe?"

@@ -55,6 +55,8 @@ class Inquiry:
     # The verdict on each of the problem's cases.
     verdicts: Mapping[Case, Verdict]
     run: Callable[[Case, Experiment], Trial]
+    # Whether another source, in place of the submission's, passes all of these cases.
+    passes_as: Callable[[str, Sequence[Case]], bool]
 
     @functools.cached_property
     def evidence(self) -> Evidence:

@@ -19,6 +19,7 @@ EventKind = Literal[
     "exp",
     "sum",
     "max",
+    "subtract",
     "exp_overflow",
     "inf_minus_inf",
     "nan",
@@ -62,10 +63,7 @@ class Access(Message):
     is_returned: bool
     masks_lanes: bool
     has_other: bool
-    # These need a trace. Along each dimension: how far all accesses got, and one access's extent.
-    reach: Sizes = ()
-    span: Sizes = ()
-    # A checksum of the elements touched, in order, which does not depend on the strides.
+    # With a trace, a checksum of the elements touched, in order. It does not depend on the strides.
     pattern: Amount = 0
 
 

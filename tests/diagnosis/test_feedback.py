@@ -55,7 +55,8 @@ def test_a_mistake_is_shown_on_its_plainest_case_though_another_is_smaller(grade
 def test_a_nan_is_traced_to_the_line_that_made_it(grade):
     source = sample("softmax/tutorial.py").replace("e / tl.sum(e)", "tl.sqrt(-e)")
     (failure,) = failures(grade(source, only="softmax", cases=ONE_CASE))
-    assert (failure.diagnosis, "tl.sqrt(-e)" in failure.source) == ("not_finite", True)
+    assert (failure.diagnosis, "tl.sqrt(-e)" in failure.source) == (None, True)
+    assert "`sqrt` on line 16 is given -" in failure.hint
 
 
 @pytest.mark.parametrize(

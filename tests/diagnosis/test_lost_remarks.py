@@ -7,7 +7,7 @@ import pytest
 from places import ONE_CASE, failures, outcomes, sample, verdicts
 
 from autograder.diagnosis import advice, coverage, files, mistakes, refusals, review, warnings
-from autograder.diagnosis.flow import arithmetic, edges, extremes, reads, results, stores
+from autograder.diagnosis.flow import arithmetic, edges, extremes, reads, results, shifts, stores
 from autograder.judge.correctness import error_map, explainer
 from autograder.judge.plan import make_plan
 from autograder.problems import all_problems
@@ -15,12 +15,13 @@ from autograder.problems.draw import Draw
 from autograder.wire.evidence import Evidence, Launch
 
 RAGGED = "*/ragged-width/float32"
+HELPERS = ("find_hole", "first_not_finite", "lacking_elements", "what_arrived")
 RULES = [
     (module, name)
-    for module in (mistakes, coverage, arithmetic, edges, extremes, reads, results, stores)
+    for module in (mistakes, coverage, arithmetic, edges, extremes, reads, results, shifts, stores)
     for name, function in inspect.getmembers(module, inspect.isfunction)
     if list(inspect.signature(function).parameters) in (["inquiry"], ["flow"])
-    and name != "find_hole"
+    and name not in HELPERS
     and not name.startswith("_")
 ]
 

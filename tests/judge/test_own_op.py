@@ -123,7 +123,7 @@ def test_it_need_not_look_like_a_course_problem(grade, device, change):
     ("source", "diagnosis", "says"),
     [
         (EMBED.replace("cols, mask=cols < width)", "cols)"), "missing_mask", "width = "),
-        (EMBED.replace("triton.cdiv(width, 2048)", "1"), "capped_block", "Along width = 4099"),
+        (EMBED.replace("triton.cdiv(width, 2048)", "1"), "never_written", "2048:4099]"),
         (MAP + "OWN_OP['inputs'] = lambda n: randn(2 * n)[::2]", "assumes_contiguous", "input1"),
     ],
     ids=lambda value: "" if "\n" in value else value,

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from autograder.diagnosis.flow import edits, phrases
+from autograder.diagnosis.flow import edits, other_tensors, phrases
 from autograder.diagnosis.flow.flow import Flow
-from autograder.diagnosis.flow.replay import REDUCTIONS, Operands, evaluate
+from autograder.diagnosis.flow.replay import REDUCTIONS, evaluate
 from autograder.diagnosis.flow.search import COMPARISONS, Mend, Mends, Search, Step
 from autograder.problems.inquiry import Diagnosis
 from autograder.wire.tape import Node
@@ -42,7 +42,7 @@ def _masked_lanes(search: Search, node: Node) -> Iterator[Mend]:
             )
 
 
-def _operation(search: Search, node: Node) -> Iterator[Mend]:
+def _sign_or_order(search: Search, node: Node) -> Iterator[Mend]:
     op = node.op
     sign = "A term on this line has the wrong sign. Which way should it move the result?"
     if op in ("add", "subtract"):
@@ -56,6 +56,10 @@ def _operation(search: Search, node: Node) -> Iterator[Mend]:
     if op in REDUCTIONS and node.operands[0].ndim == 2:
         words = "The reduction on this line runs along the wrong axis. Which one should it remove?"
         yield Mend("wrong_axis", words, lambda n, x: evaluate(n, [x[0].T]))
+
+
+def _other_operation(search: Search, node: Node) -> Iterator[Mend]:
+    op = node.op
     for family in (BINARY, UNARY, REDUCTIONS, COMPARISONS):
         name = BINARY.get(op) or ("a comparison" if op in COMPARISONS else f"`{op}`")
         words = f"This line has {name} where the formula has something else. What does it ask for?"
@@ -109,24 +113,26 @@ def _one_too_many(search: Search, node: Node) -> Iterator[Mend]:
 
 
 def _read_twice(search: Search, node: Node) -> Iterator[Mend]:
-    """Tries the load as if its mask stopped the lanes whose elements it has read before."""
-    if node.op != "load":
-        return
-    is_read, repeats = np.zeros(len(search.is_fixed), bool), {}
-    for block in (block for block in search.flow.blocks if block.node.site == node.site):
-        held = block.node.operands[0]
-        repeats[block.node.first] = is_read[held] & block.made
-        is_read[held[block.made]] = True
+    """Tries the load as if its mask stopped the lanes whose elements it has read before, in any
+    program or in the same one."""
+    words = (
+        "Several programs or turns load the same elements here, and each counts them. How do the "
+        "grid and the loop share out the work?"
+    )
+    for in_one_program in (False, True) if node.op == "load" else ():
+        repeats = _repeats(search, node.site, in_one_program)
+        if any(lanes.any() for lanes in repeats.values()):
+            yield Mend("repeated_read", words, edits.masking(repeats))
 
-    def step(node: Node, operands: Operands) -> np.ndarray:
-        return np.where(repeats.get(node.first, False), operands[1], evaluate(node, operands))
 
-    if any(lanes.any() for lanes in repeats.values()):
-        words = (
-            "Several programs or turns load the same elements here, and each counts them. How do "
-            "the grid and the loop share out the work?"
-        )
-        yield Mend("repeated_read", words, step)
+def _repeats(search: Search, site: int, in_one_program: bool) -> dict[int, np.ndarray]:
+    """For each load at the site, by its first lane, the lanes that repeat an earlier one."""
+    readers, repeats = np.full(len(search.is_fixed), -1, np.int32), {}
+    for block in (block for block in search.flow.blocks if block.node.site == site):
+        held, reader = block.node.operands[0], (block.node.program or 0) if in_one_program else 0
+        repeats[block.node.first] = (readers[held] == reader) & block.made
+        readers[held[block.made]] = reader
+    return repeats
 
 
 def _brackets(search: Search, node: Node) -> Iterator[Mend]:
@@ -237,8 +243,10 @@ def _first(flow: Flow, *kinds: Mends) -> Diagnosis | None:
 def wrong_step(flow: Flow) -> Diagnosis | None:
     """The changes that are quick to try. A constant that is fitted can make up for much else."""
     constants = (_masked_lanes, _given_constant, _usual_constant)
-    steps = (_brackets, _operation, _missing_reduction, _one_too_many, _negated, _transposed)
-    return _first(flow, *constants, *steps, _read_twice, _fitted_constant)
+    # Another operation can stand in for one of these by chance, as max(x, x) does for x.
+    plain = (_brackets, _one_too_many, _sign_or_order, other_tensors.mends)
+    steps = (_other_operation, _missing_reduction, _negated, _transposed)
+    return _first(flow, *constants, *plain, *steps, _read_twice, _fitted_constant)
 
 
 def missing_step(flow: Flow) -> Diagnosis | None:

@@ -93,6 +93,13 @@ class Block:
         return indices
 
     @property
+    def is_astray(self) -> bool:
+        """All its lanes are off, and it begins partway through a tile. A block that begins past
+        the end of a row looks so, and then its mask is right to stop it."""
+        firsts = ((along.min(), np.ptp(along) + 1) for along in self.indices.values())
+        return not self.made.any() and any(first % size for first, size in firsts)
+
+    @property
     def overhanging(self) -> np.ndarray:
         past = [along >= self.tensor.shape[d] for d, along in self.indices.items()]
         return np.any([np.zeros(self.access.offsets.shape, bool), *past], axis=0)

@@ -50,6 +50,11 @@ def only(number: int) -> Step:
     return lambda _, operands: operands[number]
 
 
+def masking(lanes: dict[int, np.ndarray]) -> Step:
+    """A load with more of its lanes off. They are given for each node, by its first lane."""
+    return lambda node, x: np.where(lanes.get(node.first, False), x[1], evaluate(node, x))
+
+
 def replaced_by(other: Other) -> Edit:
     return lambda node, own: own if (value := other(node)) is None else value
 

@@ -3,15 +3,26 @@
 import numpy as np
 
 from autograder.diagnosis.flow import idle_lines, phrases
-from autograder.diagnosis.flow.flow import Element, Flow
+from autograder.diagnosis.flow.flow import Element, Flow, Observation
 from autograder.diagnosis.flow.replay import REDUCTIONS
 from autograder.problems.inquiry import Diagnosis
+from autograder.wire.tape import Node
 
 
-def leaves_the_range(flow: Flow) -> Diagnosis | None:
-    """It goes by the values as they were rounded, since float64 overflows far later. -inf is
-    often meant, so only NaN and +inf count."""
-    if not flow.can_be_followed or (wrong := _first_not_finite(flow)) is None:
+def first_not_finite(flow: Flow) -> Element | None:
+    """It goes by the values as they were rounded, since float64 overflows far later."""
+    for name, (right, _) in flow.right.items() if flow.can_be_followed else ():
+        is_lost = ~np.isfinite(flow.recorded[flow.tape.results[name]]) & np.isfinite(right)
+        if is_lost.any():
+            at = np.unravel_index(is_lost.argmax(), is_lost.shape)
+            return Element(flow, name, tuple(map(int, at)))
+    return None
+
+
+def _step_out_of_range(flow: Flow) -> tuple[Node, list[Node], str] | None:
+    """The step, those that made its operands, and what it did. -inf is often meant, so only NaN
+    and +inf count."""
+    if (wrong := first_not_finite(flow)) is None:
         return None
     is_lost = ~(flow.recorded < np.inf) & wrong.reaching
     node = next((node for node in wrong.nodes if is_lost[node.lanes].any()), None)
@@ -26,20 +37,27 @@ def leaves_the_range(flow: Flow) -> Diagnosis | None:
         f"{wrong} is not finite. {phrases.when(flow.tape, node)}, `{node.op}` on line {node.line} "
         f"is given {given}, and gives {flow.recorded[node.first + at]:g}."
     )
-    makers = [flow.replay.node_of(lane) for lane in lanes]
-    # A total or a maximum that no turn has changed is still a constant.
-    is_unchanged = node.program is not None and any(maker.op == "constant" for maker in makers)
-    programs = [node.program or 0]
-    if is_unchanged and (skipped := idle_lines.skipped(flow, programs, idle_lines.LOADS, seen)):
-        return skipped
-    origin = phrases.made_on("See", [maker.line or 0 for maker in makers if maker.line], node.line)
-    return Diagnosis("not_finite", f"{seen} What should keep that in range?{origin}", node.line)
+    return node, [flow.replay.node_of(lane) for lane in lanes], seen
 
 
-def _first_not_finite(flow: Flow) -> Element | None:
-    for name, (right, _) in flow.right.items():
-        is_lost = ~np.isfinite(flow.recorded[flow.tape.results[name]]) & np.isfinite(right)
-        if is_lost.any():
-            at = np.unravel_index(is_lost.argmax(), is_lost.shape)
-            return Element(flow, name, tuple(map(int, at)))
-    return None
+def never_updated(flow: Flow) -> Diagnosis | None:
+    """A total or a maximum that no turn has changed is still a constant."""
+    if (step := _step_out_of_range(flow)) is None:
+        return None
+    node, makers, seen = step
+    operands = (lanes for each in [node, *makers] for lanes in each.operands)
+    sources = (flow.replay.node_of(int(lanes.flat[0])) for lanes in operands)
+    if node.program is None or all(source.op != "constant" for source in sources):
+        return None
+    return idle_lines.skipped(flow, [node.program], idle_lines.LOADS, seen)
+
+
+def leaves_the_range(flow: Flow) -> Observation | None:
+    """This is no cause, since a mistake on any earlier line can end in an overflow."""
+    if (step := _step_out_of_range(flow)) is None:
+        return None
+    node, makers, seen = step
+    lines = [maker.line for maker in makers if maker.line]
+    return Observation(
+        seen + phrases.made_on("What it is given comes from", lines, node.line), node.line
+    )

@@ -16,6 +16,14 @@ from autograder.wire.tape import Node, Tape
 CLEARLY_WRONG = 8
 
 
+@dataclass(frozen=True)
+class Observation:
+    """What was seen, where the evidence does not settle why. It is shown as a hint."""
+
+    seen: str
+    line: int | None = None
+
+
 class Flow:
     def __init__(
         self,
@@ -58,6 +66,13 @@ class Flow:
                 first = (ratios >= min(CLEARLY_WRONG, ratios.max())).argmax()
                 return Element(self, name, tuple(map(int, np.unravel_index(first, ratios.shape))))
         return None
+
+    @property
+    def shows_a_fault(self) -> bool:
+        return self.wrong is not None or any(block.access.stray.any() for block in self.blocks)
+
+    def launch_of(self, node: Node) -> int:
+        return self.tape.programs[node.program or 0].launch
 
     def turns_of(self, block: Block) -> list[Block]:
         """Every time that its program made the same access."""

@@ -13,7 +13,7 @@ from autograder.problems.inquiry import Diagnosis
 
 
 def masked_off(arrivals: Arrivals) -> Diagnosis | None:
-    for block in (block for block in arrivals.wrong.loads if block.odd_step is None):
+    for block in (b for b in arrivals.wrong.loads if b.odd_step is None and not b.is_astray):
         off = (block.access.mask == 0) & arrivals.reaching(block) & ~block.overhanging
         if (lanes := off & block.inside & arrivals.carries_missing[block.node.operands[0]]).any():
             return too_tight(arrivals, block, lanes)

@@ -2,7 +2,7 @@
 
 from autograder.diagnosis.flow import arithmetic, lacking, misread, phrases
 from autograder.diagnosis.flow.arrivals import Arrivals, first_of
-from autograder.diagnosis.flow.flow import Flow
+from autograder.diagnosis.flow.flow import Flow, Observation
 from autograder.problems.inquiry import Diagnosis
 
 
@@ -48,14 +48,29 @@ def stray_reads(flow: Flow) -> Diagnosis | None:
     return found if found and found.line in lines else None
 
 
-def right_reads(flow: Flow) -> str:
-    """A hint for a failure that has no known cause, if its data flow is sound."""
+def lacking_elements(flow: Flow) -> str:
+    """A sentence on what the wrong element needs and does not get, if there is any such thing."""
+    arrivals = _arrivals(flow)
+    name = first_of(arrivals.missing) if arrivals else None
+    return f"{arrivals.say_needed(name)} That never reaches it." if arrivals and name else ""
+
+
+def what_arrived(flow: Flow) -> Observation | None:
+    """For a failure with no known cause, how its data flow compares with the oracle's."""
     if (arrivals := _arrivals(flow)) is None:
-        return ""
-    lines = [node.line for node in arrivals.wrong.nodes if node.line]
-    if first_of(arrivals.extra) or first_of(arrivals.missing) or not lines:
-        return ""
-    return (
-        f"{arrivals.wrong} is made from just the input elements that it needs, so look at how they "
-        f"are combined, on {phrases.lines(lines)}."
-    )
+        return None
+    wrong = arrivals.wrong
+    if not (lines := [node.line for node in wrong.nodes if node.line]):
+        return None
+    if name := first_of(arrivals.missing):
+        seen = f"{arrivals.say_needed(name)} It does not change when that does."
+    elif name := first_of(arrivals.extra):
+        seen = (
+            f"{wrong} changes with {phrases.elements(name, arrivals.extra[name])}, and should not."
+        )
+    else:
+        return Observation(
+            f"{wrong} is made from just the input elements that it needs, so look at how they are "
+            f"combined, on {phrases.lines(lines)}."
+        )
+    return Observation(f"{seen} It is made on {phrases.lines(lines)}.")

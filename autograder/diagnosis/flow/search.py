@@ -81,7 +81,7 @@ class Search:
             if self.replay.work > self._most_work:
                 break
             if abs(self._miss(node, candidate.step)) <= self._slack:
-                right = self._right_with(Change(self._changed(node), candidate.step))
+                right = self.right_with(Change(self._changed(node), candidate.step))
                 if self.wrong.result in right:
                     return candidate, right
         return None
@@ -96,7 +96,8 @@ class Search:
         users = (node for node in self.wrong.nodes if node.op in ("subtract", "maximum"))
         return {self.replay.node_of(int(each.flat[0])).site for n in users for each in n.operands}
 
-    def _right_with(self, change: Change) -> list[str]:
+    def right_with(self, change: Change) -> list[str]:
+        """The results that are wholly right once the change is made."""
         try:
             values = self.replay.changed(change, self.replay.steps, ...)
         except ValueError:  # The shapes do not fit in another program.

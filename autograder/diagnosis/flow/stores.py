@@ -43,6 +43,8 @@ def find_hole(flow: Flow) -> Hole | None:
         loads = (block for block in on_it if block.access.kind == "load")
         reader = next((b for b in loads if used[b.places[b.made]].any()), None)
         earlier = [block for block in stores if reader and block.node.first < reader.node.first]
+        launch = flow.launch_of(reader.node) if reader else 0
+        earlier = [block for block in earlier if flow.launch_of(block.node) < launch] or earlier
         # A kernel that updates in place does not make up for a store that should have come first.
         stores = earlier if earlier and node.op == "unwritten" else stores
         for block in stores:
@@ -65,7 +67,7 @@ def _clashes(flow: Flow, stores: list[Block]) -> Iterator[tuple[Block, Block, np
     for number, block in enumerate(stores):
         if block.access.kind != "store" or block.node.program is None:
             continue
-        launch, storage = flow.tape.programs[block.node.program].launch, block.tensor.storage
+        launch, storage = flow.launch_of(block.node), block.tensor.storage
         size = math.prod(flow.replay.node_of(storage).shape)
         last = writers.setdefault((launch, block.node.site, storage), np.full(size, -1))
         earlier = np.where(block.made, last[np.where(block.made, block.places, 0)], -1)
@@ -104,6 +106,32 @@ def written_twice(flow: Flow) -> Diagnosis | None:
     return None
 
 
+def lines_race(flow: Flow) -> Diagnosis | None:
+    """Stores on two lines, made by two programs of one launch, meet."""
+    stores = [block for block in flow.blocks if block.access.kind == "store"]
+    writers: dict[tuple[int, int], np.ndarray] = {}
+    for number, block in enumerate(stores):
+        storage, line = block.tensor.storage, block.node.line
+        size = math.prod(flow.replay.node_of(storage).shape)
+        last = writers.setdefault((flow.launch_of(block.node), storage), np.full(size, -1))
+        places = block.places[block.made]
+        for met in np.unique(last[places]) if line == flow.inquiry.finding.line else ():
+            other = stores[met]
+            if met >= 0 and other.node.program != block.node.program and other.node.line != line:
+                both = blocks.marked(
+                    block.tensor, places[last[places] == met] - block.tensor.offset
+                )
+                cause = (
+                    f"{_who(flow, other, block)} both store to "
+                    f"{phrases.elements(block.tensor.name, both)}, on lines {other.node.line} and "
+                    f"{line}. Each element needs one owner. Which tensor, and which part of it, is "
+                    "each line meant to fill?"
+                )
+                return Diagnosis("overlapping_stores", cause, line)
+        last[places] = number
+    return None
+
+
 def spills_over(flow: Flow) -> Diagnosis | None:
     """Lanes past the end of a row have replaced what was stored at the start of the next."""
     if (wrong := flow.wrong) is None:
@@ -121,10 +149,8 @@ def masked_off(flow: Flow) -> Diagnosis | None:
         return None
     for block in hole.stores:
         off = (block.access.mask == 0) & ~block.overhanging
-        if (
-            block.odd_step is None
-            and (lanes := off & np.isin(block.access.offsets, hole.offsets)).any()
-        ):
+        lanes = off & np.isin(block.access.offsets, hole.offsets)
+        if lanes.any() and block.odd_step is None and not block.is_astray:
             line, tensor = block.node.line, block.tensor
             aimed = phrases.elements(
                 tensor.name, blocks.marked(tensor, block.access.offsets[lanes])
@@ -144,11 +170,13 @@ def not_updated(flow: Flow) -> Diagnosis | None:
     stores = [block for block in flow.blocks if block.access.kind != "load"]
     own = next((b for b in stores if b.node is flow.replay.node_of(wrong.lane)), None)
     last = [block for block in stores if own and block.tensor.storage == own.tensor.storage][-1:]
-    if own is None or _launch(flow, last[0]) == _launch(flow, own):
+    if own is None or flow.launch_of(last[0].node) == flow.launch_of(own.node):
         return None
     line, program = last[0].node.line, flow.tape.programs[last[0].node.program or 0]
     loads = (
-        b for b in flow.blocks if b.access.kind == "load" and _launch(flow, b) == program.launch
+        b
+        for b in flow.blocks
+        if b.access.kind == "load" and flow.launch_of(b.node) == program.launch
     )
     if all(block.tensor.storage != own.tensor.storage for block in loads):
         return None  # The launches may share the result out between them.
@@ -159,10 +187,6 @@ def not_updated(flow: Flow) -> Diagnosis | None:
     )
     cause += phrases.made_on("The offsets come from", last[0].access.pointer_lines, line)
     return Diagnosis("never_written", cause, line)
-
-
-def _launch(flow: Flow, block: Block) -> int:
-    return flow.tape.programs[block.node.program or 0].launch
 
 
 def never_written(flow: Flow) -> Diagnosis | None:

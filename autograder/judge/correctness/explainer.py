@@ -1,9 +1,10 @@
 """Add a likely cause to a case that failed, or warnings to one that passed."""
 
+import contextlib
 import functools
 import itertools
 import threading
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from autograder.diagnosis import debugging, files, refusals, warnings
@@ -13,9 +14,10 @@ from autograder.diagnosis.investigation import EXPLAINABLE, Conclusion, investig
 from autograder.diagnosis.lost_remarks import LostRemarks
 from autograder.judge.correctness.case_runner import CaseRunner
 from autograder.judge.correctness.checker import MEMORY_ERRORS, CaseCheck, combine
+from autograder.judge.correctness.shrinking import shrunk
 from autograder.judge.plan import ProblemPlan
 from autograder.judge.workers.worker import Worker
-from autograder.problems.case import Case
+from autograder.problems.case import OWN_GROUP, Case
 from autograder.problems.inquiry import Inquiry, Trial
 from autograder.report.verdict import Finding, Reason, Verdict
 from autograder.wire.evidence import Experiment
@@ -23,6 +25,8 @@ from autograder.wire.evidence import Experiment
 # A case with more elements is experimented on only if no smaller one fails in the same way.
 FEW_ELEMENTS = 1 << 19
 MOST_INVESTIGATED = 2
+# A case that is too large for a tape is shrunk by each of these in turn, while it still fails.
+SHRINKINGS = (2, 4, 16)
 # The checks of all of a problem's cases, apart from the large ones.
 Checks = Mapping[Case, CaseCheck]
 
@@ -78,6 +82,10 @@ class Explainer:
             raise TimeoutError(trial.finding.message)
         return trial
 
+    def _passes_as(self, interpreter: Worker, source: str, cases: Sequence[Case]) -> bool:
+        with contextlib.closing(interpreter.with_source(source.encode())) as other:
+            return all(self.runner.run(case, other).passed for case in cases)
+
     def _with_diagnosis(self, case: Case, checks: Checks, interpreter: Worker) -> Finding:
         """Of the cases that fail alike, the plainest few are investigated in full. The others are
         only tested for the cause that those had."""
@@ -96,33 +104,62 @@ class Explainer:
         for plainest in list(firsts.values())[:MOST_INVESTIGATED]:
             with self._locks.setdefault(plainest, threading.Lock()):
                 if plainest not in self._conclusions:
-                    self._conclusions[plainest] = self._investigate(plainest, checks, interpreter)
+                    self._conclusions[plainest] = self._in_full(plainest, checks, interpreter)
             conclusion = self._conclusions[plainest]
             if plainest == case:
                 return conclusion.finding
             if conclusion.rule:
-                return self._investigate(case, checks, interpreter, conclusion).finding
+                small = self._small(case, checks)
+                return self._investigate(small, finding, checks, interpreter, conclusion).finding
         return finding
 
+    def _in_full(self, case: Case, checks: Checks, interpreter: Worker) -> Conclusion:
+        small, finding = self._small(case, checks), _seen(checks[case])
+        first = last = self._investigate(small, finding, checks, interpreter)
+        can_shrink = self.plan.problem.takes_any_size and case.group != OWN_GROUP
+        for factor in SHRINKINGS if can_shrink else ():
+            if not last.lacks_tape:
+                break
+            smaller = replace(small, shape=shrunk(small.shape, factor))
+            again = replace(self.runner.run(smaller, interpreter).finding, shape=smaller.shape)
+            if again.verdict != finding.verdict:
+                break
+            last = self._investigate(smaller, again, checks, interpreter)
+        return last if last.rule else first
+
     def _investigate(
-        self, case: Case, checks: Checks, interpreter: Worker, like: Conclusion | None = None
+        self,
+        small: Case,
+        finding: Finding,
+        checks: Checks,
+        interpreter: Worker,
+        like: Conclusion | None = None,
     ) -> Conclusion:
-        small, problem = self._small(case, checks), self.plan.problem
+        problem = self.plan.problem
         inquiry = Inquiry(
             case=small,
-            finding=_seen(checks[case]),
+            finding=finding,
             dims=problem.dims[: len(small.shape)],
             limits=problem.limits,
             source=files.text_of(self.source),
             verdicts={self._small(c, checks): check.finding.verdict for c, check in checks.items()},
             run=functools.partial(self._experiment, interpreter),
+            passes_as=functools.partial(self._passes_as, interpreter),
         )
 
-        def flow() -> Flow | None:
-            if (taped := self.runner.taped(small, interpreter)) is None:
+        def flow_of(case: Case) -> Flow | None:
+            if (taped := self.runner.taped(case, interpreter)) is None:
                 return None
-            oracle = Oracle(problem.expected, self.runner.inputs(small, "cpu"))
+            oracle = Oracle(problem.expected, self.runner.inputs(case, "cpu"))
             return Flow(*taped, oracle, inquiry, like.finding.line if like else None)
+
+        def flow() -> Flow | None:
+            """A memory error may be in a configuration that autotune tries and rejects."""
+            chosen = flow_of(small)
+            if finding.verdict not in MEMORY_ERRORS or chosen is None or chosen.shows_a_fault:
+                return chosen
+            other = flow_of(replace(small, prefers_second=not small.prefers_second))
+            return other if other and other.shows_a_fault else chosen
 
         return investigate(inquiry, flow, problem.rules, like)
 

@@ -5,7 +5,7 @@ import math
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from autograder.confinement.models import Confinement, Isolation
@@ -100,6 +100,10 @@ class Worker:
         self.printed = self.printed_by_call = ""
         # How long the last reply took, by the judge's clock.
         self.reply_seconds = 0.0
+
+    def with_source(self, source: bytes) -> "Worker":
+        """An interpreting worker for another file, confined like this one. The caller closes it."""
+        return Worker(replace(self._setup, source=source), Mode.INTERPRETER)
 
     @contextlib.contextmanager
     def followed_by(self, follower: Follower | None) -> Iterator[None]:

@@ -154,21 +154,12 @@ def not_shifted(inquiry: Inquiry) -> Diagnosis | None:
     def shifted(inputs: Inputs) -> Inputs:
         return inputs.mapped(lambda x: x - x.amax(1, keepdim=True))
 
-    evidence = inquiry.evidence
-    exp = evidence.first("exp_overflow", "exp")
-    if exp is None or not inquiry.again(inputs=shifted).passed:
+    # A kernel that subtracts something has a mistake in it, which the general method looks for.
+    exp = inquiry.evidence.first("exp_overflow", "exp")
+    if exp is None or inquiry.evidence.first("subtract"):
         return None
-    # A kernel with a running maximum copes with large values, whatever it starts from.
-    large = [v for c, v in inquiry.verdicts.items() if c.build is very_large]
-    maximum = evidence.first("max")
-    if maximum and exp.kind == "exp" and not large:  # --case has not run them.
+    if not inquiry.again(inputs=shifted).passed:
         return None
-    if maximum and exp.kind == "exp" and not all(verdict.is_failure for verdict in large):
-        cause = (
-            "The same rows pass when shifted up to zero, so some finite number takes part in the "
-            "maximum and beats every entry. What stands for 'no value yet'?"
-        )
-        return Diagnosis("finite_minus_inf", cause, maximum.line)
     cause = (
         "exp leaves the range of fp32 here, and the same rows pass when shifted to lie near zero. "
         "What can be taken from a whole row without changing its softmax?"

@@ -195,9 +195,3 @@ def _record(
         return
     positions = region.positions[region.offsets(addresses, item)]
     fields["pattern"] = zlib.crc32(positions.tobytes(), fields.get("pattern", 0))
-    if (positions >= 0).all():
-        index, none = np.unravel_index(positions, shape), [0] * len(shape)
-        reach = [int(along.max()) + 1 for along in index]
-        span = [end - int(along.min()) for end, along in zip(reach, index, strict=True)]
-        fields["reach"] = tuple(map(max, reach, fields.get("reach", none)))
-        fields["span"] = tuple(map(max, span, fields.get("span", none)))

@@ -101,6 +101,8 @@ def _binary(result: Any, _: Any, lhs: Any, rhs: Any, op: Any) -> None:
     left, right = _exact(lhs), _exact(rhs)
     if op in (np.maximum, np.fmax):
         recorder.event("max")
+    if op is np.subtract:
+        recorder.event("subtract")
     if divisor := _divisor(lhs, rhs, op):
         recorder.event("divide", divisor)
     if op is np.subtract and (np.isneginf(left) & np.isneginf(right)).any():

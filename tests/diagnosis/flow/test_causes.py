@@ -5,7 +5,9 @@ from places import ONE_CASE, failures, sample
 
 RAGGED, GRADIENTS = ["*/ragged*/float32"], ["*/through-both/float32"]
 GEMM, SPLIT, NORM = "gemm/tutorial.py", "gemm/split_k.py", "custom_op/tutorial.py"
-SOFTMAX = "softmax/tutorial.py"
+SOFTMAX, PASSES = "softmax/tutorial.py", "softmax/three_passes.py"
+WIDE = ["*/past-2-13/*"]
+NEGATIVE, MANY_TILES = ["*/very-negative/float32"], ["*/many-tiles/*"]
 EPS_OUTSIDE, ANOTHER_EPS = "1 / (tl.sqrt(tl.sum(h * h) / n_cols) + eps)", ["*/values/another-eps/*"]
 
 
@@ -110,6 +112,51 @@ def told(grade):
             *(NORM, "return y, h", "return h, y", ONE_CASE),
             *("results_out_of_order", "return h, y", "holds what"),
         ),
+        (
+            *(PASSES, "tl.max(chunk(x_ptr, start,", "tl.max(chunk(x_ptr, 0,", NEGATIVE),
+            *("never_read", "tl.load(", "taken over what line 10 loads for line 19"),
+        ),
+        (
+            *("softmax/autotuned.py", 'm = -float("inf")', "m = 0.0", NEGATIVE),
+            *("finite_minus_inf", "max(m,", "takes in the constant 0"),
+        ),
+        (
+            *(NORM, "grad_y, grad_h, h, weight", "grad_y, grad_h, grad_h, weight", GRADIENTS),
+            *("wrong_tensor", "tl.load(h_ptr", "h_ptr is not the tensor that it needs"),
+        ),
+        (
+            *(SPLIT, "tl.cdiv(K, 32 * SPLIT)", "K // (32 * SPLIT)", RAGGED),
+            *("count_rounds_down", "share =", "That never reaches it."),
+        ),
+        (
+            *("softmax/persistent.py", "x.shape[0]), 1, 1)]", "x.shape[0]), 1, 0)]", ONE_CASE),
+            *("never_run", "1, 0)]", "which holds no programs"),
+        ),
+        (
+            *(SPLIT, "start += 32", "start += 31", ONE_CASE),
+            *("repeated_read", "tl.load(", "each counts them"),
+        ),
+        (
+            *("gemm/constexpr_sizes.py", "    tl.store(", "    if pid > 99: tl.store(", ONE_CASE),
+            *("never_run", "if pid > 99", "no store is reached"),
+        ),
+        (
+            *(GEMM, "(inside // height)", "tl.cdiv(inside, height)", MANY_TILES),
+            *("never_written", "tl.store(", "Nothing stores to c_ptr["),
+        ),
+        (
+            *(
+                SOFTMAX,
+                "x_ptr + cols * stride_xn, mask=cols < n_cols, o",
+                "x_ptr + cols + 1, mask=cols < n_cols, o",
+                WIDE,
+            ),
+            *("stray_block", "cols + 1", "The block begins at index 8,193,"),
+        ),
+        (
+            *("gemm/constexpr_sizes.py", "a_ptrs += BLOCK_K", "a_ptrs += 2 * BLOCK_K", ONE_CASE),
+            *("wrong_elements", "a = tl.load(", "How far should one turn take them?"),
+        ),
     ],
     ids=lambda value: value if isinstance(value, str) and value.isidentifier() else "",
 )
@@ -125,6 +172,24 @@ def test_with_two_wrong_steps_it_only_says_that_the_right_data_arrived(told):
     failure = told(NORM, "tl.sum(h * h) / n_cols + eps", wrong)
     assert failure.diagnosis is None
     assert "is made from just the input elements that it needs" in failure.hint
+
+
+def test_an_overflow_with_a_maximum_subtracted_is_not_told_to_subtract_one(told):
+    failure = told("softmax/split_rows.py", "tops.amax(1,", "tops.amax(0,", NEGATIVE)
+    assert failure.diagnosis is None
+    assert "`divide` on line 42 is given 0 and 0" in failure.hint
+
+
+def test_programs_that_update_one_place_by_mistake_are_not_told_to_use_atomics(told):
+    right = "pointers = y_ptr + row * n_cols + cols"
+    failure = told("softmax/split_rows.py", right, "pointers = y_ptr + cols")
+    assert (failure.verdict, failure.diagnosis) == ("race", "overlapping_stores")
+
+
+def test_a_case_that_is_too_large_for_a_tape_is_explained_at_a_smaller_size(told):
+    failure = told(SOFTMAX, "- top) / total", "- top) * total", ["*/wider-than-any-block/*"])
+    assert (failure.diagnosis, "* total" in failure.source) == ("wrong_operation", True)
+    assert failure.shape[1] < 2**19
 
 
 def test_a_cases_own_hint_is_dropped_when_a_plainer_case_fails_too(grade):

@@ -59,13 +59,17 @@ def test_a_stray_access_fails_though_the_values_are_right(probe, body, p, says):
         ("tl.store(p + i, me)", "overlapping_stores"),
         ("tl.store(p + i, tl.load(p + i) + 1)", "unsafe_update"),
         ("tl.atomic_add(flags, 1)\ntl.store(p + i, me)", "overlapping_stores"),
+        (
+            "if me == 0:\n  tl.store(p + i, 1.0)\nif me == 1:\n  tl.store(p + i, 2.0)",
+            "overlapping_stores",
+        ),
         ("if me == 0:\n  tl.store(p + i, 0.0)\ntl.atomic_add(p + i, 1.0)", "store_before_atomics"),
     ],
 )
 def test_programs_that_nothing_orders_race(probe, body, diagnosis):
     (failure,) = failures(probe(body))
     assert (failure.verdict, failure.diagnosis) == ("race", diagnosis)
-    assert failure.source == body.splitlines()[-1]
+    assert failure.source == body.splitlines()[-1].strip()
 
 
 @pytest.mark.parametrize(
