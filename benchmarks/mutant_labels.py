@@ -2,20 +2,20 @@
 
 import ast
 import itertools
-import re
 from collections.abc import Iterator
 
 from benchmarks.mutants import Mutant, called
 
 ACCESSES = ("load", "store", "atomic_add", "dot")
+ASSIGNMENT = ast.Assign | ast.AugAssign | ast.AnnAssign
 MAKES_VALUES = ("load", "zeros", "full", "float")
 PYTORCH_MATHS = ("amax", "sum", "exp")
 ABOUT_INDICES = {
     *("overlapping_stores", "never_written", "mask_too_tight", "missing_mask"),
     *("stray_block", "wrong_elements", "repeated_read", "never_read", "reads_nothing"),
-    *("assumes_contiguous", "capped_block", "writes_to_input", "unsafe_update", "wrong_axis"),
+    *("assumes_contiguous", "writes_to_input", "unsafe_update", "wrong_axis"),
     *("input_ignored", "results_out_of_order", "starts_unwritten", "fixed_grid_under_autotune"),
-    *("never_run", "stored_elsewhere"),
+    *("never_run", "stored_elsewhere", "wrong_tensor"),
 }
 ABOUT_VALUES = {
     *("wrong_sign", "swapped_operands", "wrong_axis", "wrong_operation", "wrong_constant"),
@@ -26,7 +26,6 @@ ABOUT_VALUES = {
         "gradient_is_none",
         "results_out_of_order",
         "missing_reduction",
-        "not_finite",
         "wrong_brackets",
     ),
 }
@@ -44,7 +43,7 @@ def _statements(function: ast.AST) -> Iterator[tuple[range, set[str], list[ast.A
             # A loop's bounds or a condition govern all that is in it.
             sets = _names(node, ast.Store) | {f"line {n}" for n in _span(node)}
             yield range(node.lineno, _span(head).stop), sets, [head]
-        elif isinstance(node, ast.Assign | ast.AugAssign | ast.Expr | ast.Return):
+        elif isinstance(node, ASSIGNMENT | ast.Expr | ast.Return):
             yield _span(node), _names(node, ast.Store), [node]
 
 
@@ -123,12 +122,9 @@ class Labels:
     def _is_about_values(self) -> bool:
         """Whether the edit is to floating-point arithmetic, and not to an index or a mask."""
         mutant, function = self._mutant, self._function
-        if mutant.kind == "dropped_keyword":
-            return mutant.before.count("mask=") == mutant.after.count("mask=")
-        if "0.99" in mutant.after or mutant.after == "torch.ones":
+        if mutant.after == "torch.ones":
             return True
-        is_whole = mutant.kind in ("dropped_statement", "out_of_the_loop", "only_some_programs")
-        if is_whole and re.match(r" *tl.(store|atomic)", mutant.before):
+        if self._changes_an_access():
             return False
         values = {"eps"}
         if _is_kernel(function) and not self._is_product([function]):
@@ -144,6 +140,12 @@ class Labels:
                         values |= sets
         around = [node for node in ast.walk(function) if _holds(node, mutant)]
         for outer, inner in reversed(list(itertools.pairwise(around))):
+            if (
+                isinstance(outer, ast.Call)
+                and isinstance(inner, ast.Subscript)
+                and inner is outer.func
+            ):
+                return False  # A launch's grid.
             if not isinstance(outer, ast.Call) or inner is outer.func:
                 continue
             if called(outer) in ("load", "store", "atomic_add"):
@@ -152,7 +154,34 @@ class Labels:
                 return inner in given or getattr(inner, "arg", "") == "other"
             if self._launches([outer]) or (self._is_access(outer) and called(outer) != "dot"):
                 return self._is_value(inner, values)
+            has_eps = any("eps" in ast.unparse(argument) for argument in outer.args)
+            if has_eps and not _is_kernel(function) and called(outer) not in PYTORCH_MATHS:
+                return self._is_value(inner, values)  # The wrapper only hands eps on.
         return any(self._is_value(node, values) for node in around)
+
+    def _changes_an_access(self) -> bool:
+        """Whether the edit changes where some access points, its mask, or when a store is made."""
+        nodes = (
+            n for n in ast.walk(ast.parse(self._mutant.source)) if isinstance(n, ast.FunctionDef)
+        )
+        edited = [function for function in nodes if self._mutant.line in _span(function)][-1]
+        (loads, stores), (new_loads, new_stores) = map(self._accesses, (self._function, edited))
+        return stores != new_stores or (len(loads) == len(new_loads) and loads != new_loads)
+
+    def _accesses(self, function: ast.FunctionDef) -> tuple[list[str], list[str]]:
+        """Each load and each store, less its values. A store also has the blocks that it is in."""
+        loads, stores = [], []
+        blocks = [n for n in ast.walk(function) if isinstance(n, ast.For | ast.While | ast.If)]
+        for call in (node for node in ast.walk(function) if isinstance(node, ast.Call)):
+            masks = [keyword.value for keyword in call.keywords if keyword.arg == "mask"]
+            if called(call) in ("store", "atomic_add"):
+                place = _joined([call.func, *call.args[:1], *call.args[2:3], *masks])
+                stores.append(f"{place} {sum(call in ast.walk(block) for block in blocks)}")
+            elif called(call) == "load":
+                loads.append(_joined([call.func, *call.args[:2], *masks]))
+            elif _is_kernel(function) and called(call) != "dot" and self._is_access(call):
+                loads.append(_joined(call.args))
+        return sorted(loads), sorted(stores)
 
     def _is_value(self, node: ast.AST, values: set[str]) -> bool:
         makers = MAKES_VALUES if _is_kernel(self._function) else PYTORCH_MATHS
@@ -162,12 +191,17 @@ class Labels:
             return node.id in values
         if isinstance(node, ast.Constant):
             return isinstance(node.value, float)
-        is_size = isinstance(node, ast.Attribute) and node.attr in ("shape", "dtype")
-        return not is_size and any(self._is_value(n, values) for n in ast.iter_child_nodes(node))
+        if isinstance(node, ast.Attribute) and node.attr in ("shape", "dtype", "eps"):
+            return node.attr == "eps"
+        return any(self._is_value(n, values) for n in ast.iter_child_nodes(node))
+
+
+def _joined(nodes: list[ast.expr]) -> str:
+    return ", ".join(map(ast.unparse, nodes))
 
 
 def _holds(node: ast.AST, mutant: Mutant) -> bool:
-    if not isinstance(node, ast.expr | ast.Assign | ast.AugAssign | ast.keyword):
+    if not isinstance(node, ast.expr | ASSIGNMENT | ast.keyword):
         return False
     end = node.end_lineno or 0, node.end_col_offset or 0
     return (node.lineno, node.col_offset) <= (mutant.line, mutant.column) < end
