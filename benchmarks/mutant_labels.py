@@ -26,6 +26,7 @@ ABOUT_VALUES = {
         "gradient_is_none",
         "results_out_of_order",
         "missing_reduction",
+        "never_updated",
         "wrong_brackets",
     ),
 }

@@ -8,6 +8,9 @@ from autograder.diagnosis.flow.replay import REDUCTIONS
 from autograder.problems.inquiry import Diagnosis
 from autograder.wire.tape import Node
 
+# The second operand with which a step gives no finite result, whatever its first.
+RUINOUS = {"divide": 0, "subtract": -np.inf}
+
 
 def first_not_finite(flow: Flow) -> Element | None:
     """It goes by the values as they were rounded, since float64 overflows far later."""
@@ -49,7 +52,17 @@ def never_updated(flow: Flow) -> Diagnosis | None:
     sources = (flow.replay.node_of(int(lanes.flat[0])) for lanes in operands)
     if node.program is None or all(source.op != "constant" for source in sources):
         return None
-    return idle_lines.skipped(flow, [node.program], idle_lines.LOADS, seen)
+    if skipped := idle_lines.skipped(flow, [node.program], idle_lines.LOADS, seen):
+        return skipped
+    if node.op not in RUINOUS or makers[1].op != "constant":
+        return None
+    if (value := flow.recorded[makers[1].first]) != RUINOUS[node.op]:
+        return None
+    cause = (
+        f"{seen} The {value:g} is a constant that no loaded value has changed. Which line was "
+        "meant to update it?"
+    )
+    return Diagnosis("never_updated", cause, node.line)
 
 
 def leaves_the_range(flow: Flow) -> Observation | None:

@@ -114,8 +114,9 @@ def _ignored(arrivals: Arrivals, name: str) -> Diagnosis | None:
     stores = [node for node in arrivals.wrong.nodes if node.op == "store"]
     if not stores:
         return None
-    program = stores[-1].program or 0
-    if skipped := idle_lines.skipped(arrivals.flow, [program], idle_lines.LOADS, seen):
+    # Where several programs each add a part, some may rightly have nothing to do.
+    programs = {node.program or 0 for node in stores if node.site == stores[-1].site}
+    if skipped := idle_lines.skipped(arrivals.flow, programs, idle_lines.LOADS, seen):
         return skipped
     cause = (
         f"{seen} Nothing of {name} reaches it. Is {name} passed to the kernel, loaded, and used?"

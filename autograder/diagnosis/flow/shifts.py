@@ -27,8 +27,8 @@ def partial_maximum(flow: Flow) -> Diagnosis | None:
     for name, lanes in flow.tape.inputs.items():
         skipped = wrong.reaching[lanes] & ~is_loaded[lanes]
         its_loads = (b for b in reversed(loads) if np.isin(b.node.operands[0], lanes).any())
-        if skipped.any() and (block := next(its_loads, None)):
-            node = block.node
+        if skipped.any() and (last := next(its_loads, None)):
+            node = last.node
             called = f" for line {node.caller}" if node.caller else ""
             cause = (
                 f"{wrong} is not finite. A maximum is subtracted from "
@@ -36,7 +36,7 @@ def partial_maximum(flow: Flow) -> Diagnosis | None:
                 f" loads{called}, which leaves that out. Do the loop, the offsets and the mask "
                 "cover every element?"
             )
-            lines = [*block.access.pointer_lines, *block.access.mask_lines]
+            lines = [*last.access.pointer_lines, *last.access.mask_lines]
             return Diagnosis(
                 "never_read", cause + phrases.made_on("See", lines, node.line), node.line
             )

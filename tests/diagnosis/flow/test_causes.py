@@ -157,6 +157,14 @@ def told(grade):
             *("gemm/constexpr_sizes.py", "a_ptrs += BLOCK_K", "a_ptrs += 2 * BLOCK_K", ONE_CASE),
             *("wrong_elements", "a = tl.load(", "How far should one turn take them?"),
         ),
+        (
+            *(PASSES, "total += tl.sum(", "tl.sum(", ONE_CASE),
+            *("never_updated", "/ total", "The 0 is a constant that no loaded value has changed."),
+        ),
+        (
+            *("custom_op/partial_sums.py", "partial += dy * normed", "pass", GRADIENTS),
+            *("input_ignored", "tl.store(Partials", "Nothing of x reaches it."),
+        ),
     ],
     ids=lambda value: value if isinstance(value, str) and value.isidentifier() else "",
 )
