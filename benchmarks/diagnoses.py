@@ -1,6 +1,6 @@
 """Measure how often a one-edit mistake is told its line and a cause that fits.
 
-    python -m benchmarks.diagnoses [--kinds first|later] [--count N] [--seed N] [--verbose]
+    python -m benchmarks.diagnoses [--kinds tuned|later] [--count N] [--seed N] [--verbose]
 
 Each mutant is checked in the interpreter on one case of each kind. One that passes them all, or
 that raises, is put aside, and another is drawn. Nothing is compiled.
@@ -31,7 +31,7 @@ from autograder.report.verdict import Finding, Verdict
 from autograder.settings import config_file
 from autograder.settings.config import Limits
 from autograder.wire.messages import Mode
-from benchmarks import first_mutants, later_mutants, mutants
+from benchmarks import later_mutants, mutants, tuned_mutants
 from benchmarks.mutant_labels import Labels
 from benchmarks.mutants import Mutant
 from benchmarks.submissions import ROOT
@@ -120,13 +120,13 @@ def show(found: dict[str, Finding]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--kinds", choices=["first", "later"], default="later")
+    parser.add_argument("--kinds", choices=["tuned", "later"], default="later")
     parser.add_argument("--count", type=int, default=200, help="How many failing mutants to mark.")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--verbose", action="store_true", help="Print every mutant's diagnoses.")
     options = parser.parse_args()
     torch.set_num_threads(1)
-    kinds = first_mutants.KINDS if options.kinds == "first" else later_mutants.KINDS
+    kinds = tuned_mutants.KINDS if options.kinds == "tuned" else later_mutants.KINDS
     servers, marks, tried = ForkServers(), Counter[str](), 0
     try:
         for name, source, mutant in drawn(kinds, options.seed):

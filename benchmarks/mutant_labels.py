@@ -4,7 +4,7 @@ import ast
 import itertools
 from collections.abc import Iterator
 
-from benchmarks.mutants import Mutant, called
+from benchmarks.mutants import Mutant, called, is_read
 
 ACCESSES = ("load", "store", "atomic_add", "dot")
 ASSIGNMENT = ast.Assign | ast.AugAssign | ast.AnnAssign
@@ -23,7 +23,6 @@ ABOUT_VALUES = {
     *("wrong_factor", "unused_value", "overwritten", "input_ignored", "wrong_other"),
     *("missing_other", "inf_minus_inf", "no_max_subtraction", "finite_minus_inf", "wrong_rescale"),
     *(
-        "gradient_is_none",
         "results_out_of_order",
         "missing_reduction",
         "never_updated",
@@ -71,8 +70,10 @@ class Labels:
         for helper in self._functions:
             if any(called(node) == helper.name for line in self.lines for node in self._on(line)):
                 self.lines |= {line for line in _span(helper) if self._is_product(self._on(line))}
-        if not _is_kernel(self._function) or self._has_callers():
-            # What a wrapper or a helper spoils is an access or a product of some kernel.
+        if self.is_about_values:
+            self.lines |= self._uses_in_other_functions()
+        elif not _is_kernel(self._function) or self._has_callers():
+            # An index that a wrapper or a helper spoils is in an access of some kernel.
             for function in self._functions:
                 for span, _, parts in _statements(function):
                     if self._is_product(parts) or self._launches(parts):
@@ -81,9 +82,27 @@ class Labels:
     def fits(self, diagnosis: str) -> bool:
         if diagnosis == "rounds_to_16_bits":
             return "float16" in self._mutant.after
+        if diagnosis == "gradient_is_none":
+            nodes = ast.walk(self._function)
+            return any(isinstance(n, ast.Return) and n.lineno in self.edited for n in nodes)
         if diagnosis == "count_rounds_down":
             return "//" in self._mutant.after or "cdiv" in self._mutant.before
         return diagnosis in (ABOUT_VALUES if self.is_about_values else ABOUT_INDICES)
+
+    def _uses_in_other_functions(self) -> set[int]:
+        """A value is followed to a helper's callers, or into a kernel that it is passed to."""
+        mutant, others = self._mutant, [f for f in self._functions if f is not self._function]
+        calls = (n for n in ast.walk(self._function) if isinstance(n, ast.Call))
+        passed = (a for c in calls if not ast.unparse(c.func).startswith("tl.") for a in c.args)
+        is_passed = any((a.lineno, a.col_offset) == (mutant.line, mutant.column) for a in passed)
+        name = mutant.before.rpartition(".")[2] if is_passed else ""
+        lines = set[int]()
+        for span, _, parts in (s for f in others if _is_kernel(f) for s in _statements(f)):
+            nodes = [node for part in parts for node in ast.walk(part)]
+            is_use = any(is_read(node, [name]) for node in nodes) and not self._is_product(parts)
+            if is_use or any(called(node) == self._function.name for node in nodes):
+                lines |= set(span)
+        return lines
 
     def _on(self, line: int) -> list[ast.AST]:
         nodes = (node for function in self._functions for node in ast.walk(function))

@@ -1,8 +1,9 @@
 """Make single-edit mutants of a right kernel file."""
 
 import ast
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
+from typing import TypeGuard
 
 # The node to replace, and the text to put in its place.
 Edit = tuple[ast.expr | ast.stmt | ast.keyword, str]
@@ -22,6 +23,16 @@ class Mutant:
 
 def called(node: ast.AST) -> str:
     return text(node.func).rpartition(".")[2] if isinstance(node, ast.Call) else ""
+
+
+def is_read(node: ast.AST, names: Collection[str]) -> TypeGuard[ast.Name]:
+    return isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load) and node.id in names
+
+
+def block_sizes(function: ast.FunctionDef) -> list[str]:
+    """A kernel's parameters that give the size of a block."""
+    names = (argument.arg for argument in function.args.args if argument.annotation)
+    return [name for name in names if name.startswith(("B", "TILE", "SIDE", "STEP"))]
 
 
 def mutants(source: str, kinds: list[Kind]) -> Iterator[Mutant]:

@@ -5,8 +5,9 @@ from places import ROOT, sample, verdicts
 
 from autograder.report.schema import Report
 from autograder.report.verdict import Finding, Verdict
-from benchmarks import diagnoses, first_mutants, mutants, repeatability, submissions
+from benchmarks import diagnoses, mutants, repeatability, submissions
 from benchmarks.mutant_labels import Labels
+from benchmarks.tuned_mutants import calls, statements
 
 STORED = Report.model_validate_json((ROOT / "docs/example-report.json").read_text())
 
@@ -65,6 +66,21 @@ def test_the_mid_speed_submissions_are_right_and_raise_no_flag(grade, device, tm
 )
 def test_a_diagnosis_of_a_mutant_is_marked_by_its_line_and_its_kind(diagnosis, line, mark):
     right = sample("gemm/tutorial.py")
-    mutant = next(m for m in mutants.mutants(right, [first_mutants.done_twice]) if m.line == 38)
+    mutant = next(m for m in mutants.mutants(right, [statements.done_twice]) if m.line == 38)
     finding = Finding(Verdict.WRONG_ANSWER, line=line, diagnosis=diagnosis)
     assert diagnoses.mark(Labels(right, mutant), [finding]) == mark
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "line"),
+    [
+        ("custom_op/tutorial.py", statements.short_grid, 59),
+        ("custom_op/autotuned.py", calls.not_contiguous, 70),
+        ("gemm/descriptors.py", statements.only_some_programs, 24),
+        ("softmax/three_passes.py", calls.swapped_arguments, 22),
+    ],
+)
+def test_an_edit_to_where_or_when_memory_is_reached_is_not_labelled_arithmetic(name, kind, line):
+    right = sample(name)
+    edits = [m for m in mutants.mutants(right, [kind]) if m.line == line]
+    assert {Labels(right, mutant).fits("wrong_sign") for mutant in edits} == {False}

@@ -1,0 +1,5 @@
+"""The kinds of mutant that the diagnoses were tuned on."""
+
+from benchmarks.tuned_mutants import calls, names, operators, statements
+
+KINDS = [*operators.KINDS, *names.KINDS, *calls.KINDS, *statements.KINDS]
