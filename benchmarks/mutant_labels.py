@@ -15,7 +15,7 @@ ABOUT_INDICES = {
     *("stray_block", "wrong_elements", "repeated_read", "never_read", "reads_nothing"),
     *("assumes_contiguous", "writes_to_input", "unsafe_update", "wrong_axis"),
     *("input_ignored", "results_out_of_order", "starts_unwritten", "fixed_grid_under_autotune"),
-    *("never_run", "stored_elsewhere", "wrong_tensor"),
+    *("never_run", "stored_elsewhere", "wrong_tensor", "stored_over"),
 }
 ABOUT_VALUES = {
     *("wrong_sign", "swapped_operands", "wrong_axis", "wrong_operation", "wrong_constant"),

@@ -4,11 +4,14 @@ import ast
 import math
 from collections import defaultdict
 
+import numpy as np
+
 from autograder.diagnosis.flow import blocks, reads
 from autograder.diagnosis.flow.flow import Flow
-from autograder.diagnosis.flow.stores import find_hole
-from autograder.problems.inquiry import Diagnosis, Inquiry
+from autograder.diagnosis.flow.stores import Hole, find_hole
+from autograder.problems.inquiry import TRACE, Diagnosis, Inquiry
 from autograder.report.verdict import Verdict
+from autograder.wire.evidence import Launch
 
 # Each line that is tried costs a new worker, which imports the file again.
 MOST_LINES_TRIED = 4
@@ -75,7 +78,7 @@ def empty_grid(inquiry: Inquiry) -> Diagnosis | None:
 def stale_grid(flow: Flow) -> Diagnosis | None:
     """Too few programs leave out the last element, and are enough in another configuration."""
     inquiry, hole = flow.inquiry, find_hole(flow)
-    if hole is None or not blocks.marked(hole.tensor, hole.offsets).flat[-1]:
+    if hole is None or not hole.stores or not blocks.marked(hole.tensor, hole.offsets).flat[-1]:
         return None
     launches = inquiry.evidence.launches
     stale = next((each for each in launches if each.is_tuned and each.grid_is_fixed), None)
@@ -83,8 +86,22 @@ def stale_grid(flow: Flow) -> Diagnosis | None:
         return None
     if not inquiry.again(prefers_second=not inquiry.case.prefers_second).passed:
         return None
+    if not _is_shared_out_by_grid(inquiry, hole, stale):
+        return None
     cause = (
         "autotune chooses the block sizes, but the grid was worked out beforehand, and is too "
         "small for the configuration that it chose. A grid can be a function of the choice."
     )
     return Diagnosis("fixed_grid_under_autotune", cause, stale.line)
+
+
+def _is_shared_out_by_grid(inquiry: Inquiry, hole: Hole, launch: Launch) -> bool:
+    """Whether the grid grows with a size whose end is never stored. If it does not, a loop or one
+    block is meant to cover that size, and larger blocks only hide what is wrong with it."""
+    offsets = [block.access.offsets[block.made] for block in hole.stores]
+    stored = np.nonzero(blocks.marked(hole.tensor, np.concatenate(offsets)))
+    short = {n for d, n in enumerate(hole.tensor.shape) if stored[d].max(initial=-1) < n - 1}
+    sizes = zip(inquiry.dims, inquiry.case.shape, strict=True)
+    larger = tuple(min(2 * n, inquiry.limits.get(d, 2 * n)) if n in short else n for d, n in sizes)
+    launches = inquiry.again(TRACE, shape=larger).evidence.launches
+    return any(each.line == launch.line and each.grid != launch.grid for each in launches)

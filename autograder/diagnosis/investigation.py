@@ -85,7 +85,7 @@ def _rules(
 ) -> list[Rule]:
     """A rule comes before any that its mistake would fool."""
     of_stores = (stores.written_twice, stores.spills_over, stores.masked_off)
-    misplaced = list(map(on_tape, (results.stored_elsewhere, *of_stores)))
+    misplaced = list(map(on_tape, (results.stored_elsewhere, results.stored_over, *of_stores)))
     of_holes = (
         stores.never_touched,
         stores.never_written,

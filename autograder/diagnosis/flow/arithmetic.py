@@ -122,7 +122,7 @@ def _read_twice(search: Search, node: Node) -> Iterator[Mend]:
     for in_one_program in (False, True) if node.op == "load" else ():
         repeats = _repeats(search, node.site, in_one_program)
         if any(lanes.any() for lanes in repeats.values()):
-            yield Mend("repeated_read", words, edits.masking(repeats))
+            yield Mend("repeated_read", words, edits.masking(repeats), may_spoil_others=True)
 
 
 def _repeats(search: Search, site: int, in_one_program: bool) -> dict[int, np.ndarray]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from autograder.diagnosis.flow import phrases
+from autograder.diagnosis.flow import blocks, phrases
 from autograder.diagnosis.flow.blocks import Block
 from autograder.diagnosis.flow.flow import Flow
 from autograder.problems.inquiry import Diagnosis
@@ -75,6 +75,7 @@ def leaves_its_tensor(flow: Flow) -> Diagnosis | None:
         flow.right.keys() == flow.oracle.shapes().keys()
         and not flow.wrong
         and not np.any(block.made)
+        and _reaches_all(flow, block)
     ):
         cause += (
             " The result is right without that block. Is it from a program or a turn too many, "
@@ -84,3 +85,10 @@ def leaves_its_tensor(flow: Flow) -> Diagnosis | None:
         cause += " Where should this block begin, and which lanes should its mask stop?"
     cause += phrases.made_on("The offsets come from", block.access.pointer_lines, line)
     return Diagnosis("stray_block", cause, line)
+
+
+def _reaches_all(flow: Flow, block: Block) -> bool:
+    """Whether the line's other blocks cover the whole tensor between them."""
+    alike = (b for b in flow.blocks if (b.node.site, b.tensor) == (block.node.site, block.tensor))
+    offsets = np.concatenate([each.access.offsets[each.made] for each in alike])
+    return bool(blocks.marked(block.tensor, offsets).all())

@@ -48,8 +48,7 @@ def stored_elsewhere(flow: Flow) -> Diagnosis | None:
         )
         for block in stores:
             values = stored.setdefault(block.node.site, np.full(right.shape, np.nan))
-            places = blocks.positions(block.tensor, block.access.offsets[block.made])
-            values.flat[places] = flow.replay.of(block.node, flow.recorded)[block.made]
+            _fill(flow, values, block)
             if flow.ratios(name, values).max() <= 1:
                 cause = (
                     f"Line {block.node.line} stores the right values of {name} in "
@@ -58,6 +57,39 @@ def stored_elsewhere(flow: Flow) -> Diagnosis | None:
                 )
                 return Diagnosis("stored_elsewhere", cause, block.node.line)
     return None
+
+
+def stored_over(flow: Flow) -> Diagnosis | None:
+    """A result is stored right, and then replaced through another pointer to the same memory."""
+    if (wrong := flow.wrong) is None:
+        return None
+    stores = [block for block in flow.blocks if block.access.kind == "store"]
+    last = next((b for b in stores if b.node is flow.replay.node_of(wrong.lane)), None)
+    if last is None:
+        return None
+    shape = flow.right[wrong.result][0].shape
+    earlier: dict[int, np.ndarray] = {}
+    for block in (block for block in stores if block.node.first < last.node.first):
+        tensor = block.tensor
+        is_alias = tensor.storage == last.tensor.storage and tensor.name != last.tensor.name
+        if is_alias and tensor.shape == shape:
+            values = earlier.setdefault(block.node.line or 0, np.full(shape, np.nan))
+            _fill(flow, values, block)
+    right, bound = (each[wrong.at] for each in flow.right[wrong.result])
+    for line, values in earlier.items():
+        if abs(values[wrong.at] - right) <= bound:
+            cause = (
+                f"Line {line} stores the right value of {wrong}. Line {last.node.line} then stores "
+                f"over it through {last.tensor.name}, which is the same memory. Does each result "
+                "have a tensor of its own?"
+            )
+            return Diagnosis("stored_over", cause, last.node.line)
+    return None
+
+
+def _fill(flow: Flow, values: np.ndarray, store: blocks.Block) -> None:
+    places = blocks.positions(store.tensor, store.access.offsets[store.made])
+    values.flat[places] = flow.replay.of(store.node, flow.recorded)[store.made]
 
 
 def _return_line(flow: Flow, program: int) -> int | None:

@@ -31,6 +31,8 @@ class Mend:
     # What is wrong, and a question.
     words: str
     step: Step
+    # It stands for leaving out a whole turn, of which another result may need the rest.
+    may_spoil_others: bool = False
 
 
 Mends = Callable[["Search", Node], Iterator[Mend]]
@@ -54,6 +56,7 @@ class Search:
         self._runs: dict[int | None, dict[int, list[Node]]] = defaultdict(lambda: defaultdict(list))
         for node in self.replay.steps:
             self._runs[node.program][node.site].append(node)
+        self._right_already = self._right_in(self.replay.values)
         self._most_work = self.replay.work + MOST_WORK
 
     def _lines(self) -> Iterator[Node]:
@@ -76,13 +79,14 @@ class Search:
         return [(node, candidate) for node, candidate, right in found if len(right) == most]
 
     def _mending(self, kind: Mends, node: Node) -> tuple[Mend, list[str]] | None:
-        """Also gives the results that are then right."""
+        """Also gives the results that are then right. A change that spoils one is no mend."""
         for candidate in kind(self, node):
             if self.replay.work > self._most_work:
                 break
             if abs(self._miss(node, candidate.step)) <= self._slack:
                 right = self.right_with(Change(self._changed(node), candidate.step))
-                if self.wrong.result in right:
+                kept = [] if candidate.may_spoil_others else self._right_already
+                if {self.wrong.result, *kept} <= set(right):
                     return candidate, right
         return None
 
@@ -102,6 +106,9 @@ class Search:
             values = self.replay.changed(change, self.replay.steps, ...)
         except ValueError:  # The shapes do not fit in another program.
             return []
+        return self._right_in(values)
+
+    def _right_in(self, values: np.ndarray) -> list[str]:
         results = self.flow.tape.results
         ratios = {name: self.flow.ratios(name, values[results[name]]) for name in self.flow.right}
         return [name for name, each in ratios.items() if each.max(initial=0) <= RIGHT]

@@ -29,7 +29,8 @@ def partial_maximum(flow: Flow) -> Diagnosis | None:
         its_loads = (b for b in reversed(loads) if np.isin(b.node.operands[0], lanes).any())
         if skipped.any() and (last := next(its_loads, None)):
             node = last.node
-            called = f" for line {node.caller}" if node.caller else ""
+            is_in_helper = node.caller != flow.tape.programs[node.program or 0].launch_line
+            called = f" for line {node.caller}" if node.caller and is_in_helper else ""
             cause = (
                 f"{wrong} is not finite. A maximum is subtracted from "
                 f"{phrases.elements(name, skipped)}, but it is taken over what line {node.line}"

@@ -165,6 +165,23 @@ def told(grade):
             *("custom_op/partial_sums.py", "partial += dy * normed", "pass", GRADIENTS),
             *("input_ignored", "tl.store(Partials", "Nothing of x reaches it."),
         ),
+        (
+            *(NORM, "partials = torch.empty_like(h),", "partials = h,", GRADIENTS),
+            *("stored_over", "tl.store(grad_x_ptr", "Line 17 stores the right value of h[0, 0]."),
+        ),
+        (
+            *(NORM, "partials.sum(0)", "partials.mean(0)", GRADIENTS),
+            *("wrong_operation", "partials.mean(0)", "has `mean` where the formula"),
+        ),
+        (
+            *(
+                "softmax/autotuned.py",
+                "new_m\n    for i in range(tl.cdiv(N, BLOCK))",
+                "new_m\n    for i in range(1)",
+                NEGATIVE,
+            ),
+            *("never_written", "tl.store(", "Nothing stores to Y[:, "),
+        ),
     ],
     ids=lambda value: value if isinstance(value, str) and value.isidentifier() else "",
 )
