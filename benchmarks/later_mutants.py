@@ -8,116 +8,124 @@ from collections.abc import Iterator
 
 from benchmarks.mutants import Edit, Kind, block_sizes, called, is_read, text
 
-SIZES = ("n_cols", "n_rows", "width", "M", "N", "K")
-OTHER_BASES = {"exp2": "exp", "log2": "log", "fast_expf": "exp2"}
+STRIDES = ("stride", "sa", "sb", "sm", "sn", "row_st", "step")
 
 
-def block_for_size(node: ast.AST, function: ast.FunctionDef) -> Iterator[Edit]:
-    """A mask, a mean or a row's offset goes by the block, and not by the tensor."""
-    if is_read(node, SIZES):
-        yield from ((node, block) for block in block_sizes(function)[-1:])
+def _definition(name: str, line: int, function: ast.FunctionDef) -> ast.expr | None:
+    """What the name was last set to above this line."""
+    assignments = (n for n in ast.walk(function) if isinstance(n, ast.Assign) and n.lineno < line)
+    its_own = [each for each in assignments if text(each.targets[0]) == name]
+    return max(its_own, key=lambda each: each.lineno).value if its_own else None
 
 
-def size_for_block(node: ast.AST, function: ast.FunctionDef) -> Iterator[Edit]:
-    if is_read(node, block_sizes(function)):
-        sizes = [argument.arg for argument in function.args.args if argument.arg in SIZES]
-        yield from ((node, size) for size in sizes[-1:])
+def without_its_start(node: ast.AST, function: ast.FunctionDef) -> Iterator[Edit]:
+    """One use of `start + lanes`, in a mask or a pointer, has only the lanes."""
+    if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
+        match _definition(node.id, node.lineno, function):
+            case ast.BinOp(op=ast.Add(), right=lanes) if "load" not in text(lanes):
+                yield node, f"({text(lanes)})"
 
 
-def hard_coded(node: ast.AST, _: ast.FunctionDef) -> Iterator[Edit]:
-    """The value that the student tested with is written into the code."""
-    if is_read(node, ["eps"]):
-        yield node, "1e-6"
-    if is_read(node, ["n_cols", "width"]):
-        yield node, "1024"
-    if isinstance(node, ast.Call) and called(node) == "next_power_of_2":
-        yield node, "512"
+def earlier_value(node: ast.AST, function: ast.FunctionDef) -> Iterator[Edit]:
+    """A value is used as it was before its last factor or divisor was applied."""
+    if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
+        match _definition(node.id, node.lineno, function):
+            case ast.BinOp(op=ast.Mult() | ast.Div(), left=ast.Name(id=before)):
+                yield node, before
 
 
-def offset_in_bytes(node: ast.AST, _: ast.FunctionDef) -> Iterator[Edit]:
+def size_for_stride(node: ast.AST, function: ast.FunctionDef) -> Iterator[Edit]:
+    parameters = [argument.arg for argument in function.args.args]
+    if is_read(node, [name for name in parameters if name.startswith(STRIDES)]):
+        sizes = [name for name in parameters if name in ("N", "n_cols", "width")]
+        yield from ((node, size) for size in sizes)
+
+
+def shape_for_strides(node: ast.AST, _: ast.FunctionDef) -> Iterator[Edit]:
     match node:
-        case ast.Call(args=[ast.BinOp(op=ast.Add(), right=offset), *_]) if called(node) in (
-            "load",
-            "store",
-        ):
-            yield offset, f"4 * ({text(offset)})"
+        case ast.Call(func=ast.Attribute(attr="stride", value=tensor), args=dimension):
+            yield node, f"{text(tensor)}.size({', '.join(map(text, dimension))})"
 
 
-def column_major(node: ast.AST, _: ast.FunctionDef) -> Iterator[Edit]:
-    """p + i * n + j becomes p + i + j * n."""
+def counts_from_one(node: ast.AST, _: ast.FunctionDef) -> Iterator[Edit]:
+    if isinstance(node, ast.Call) and called(node) == "program_id":
+        yield node, f"({text(node)} + 1)"
+    if isinstance(node, ast.Call) and called(node) == "range" and len(node.args) == 1:
+        yield node, f"range(1, {text(node.args[0])})"
+
+
+def counter_in_blocks(node: ast.AST, _: ast.FunctionDef) -> Iterator[Edit]:
+    """The counter counts blocks, and is still used as an offset."""
     match node:
-        case ast.BinOp(
-            op=ast.Add(),
-            left=ast.BinOp(op=ast.Add(), left=base, right=ast.BinOp(op=ast.Mult()) as row),
-        ):
-            column = f"({text(node.right)}) * {text(row.right)}"
-            yield node, f"{text(base)} + ({text(row.left)}) + {column}"
+        case ast.Call(func=ast.Name(id="range"), args=[ast.Constant(value=0), stop, step]):
+            yield node, f"range(0, tl.cdiv({text(stop)}, {text(step)}))"
+            yield node, f"range(0, tl.cdiv({text(stop)}, {text(step)}), {text(step)})"
 
 
-def count_for_id(node: ast.AST, _: ast.FunctionDef) -> Iterator[Edit]:
-    if isinstance(node, ast.Call) and called(node) in ("program_id", "num_programs"):
-        yield node.func, "tl.program_id" if called(node) == "num_programs" else "tl.num_programs"
+def guard_for_mask(node: ast.AST, _: ast.FunctionDef) -> Iterator[Edit]:
+    """CUDA's `if (i >= n) return` is written as a mask, which says what to keep."""
+    if isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.Lt):
+        yield node, f"({text(node.left)} >= {text(node.comparators[0])})"
 
 
-def counter_for_step(node: ast.AST, function: ast.FunctionDef) -> Iterator[Edit]:
-    """Pointers that already move with the loop are advanced by its counter."""
-    if isinstance(node, ast.For) and isinstance(node.target, ast.Name):
-        updates = (each for each in node.body if isinstance(each, ast.AugAssign))
-        for name in (name for update in updates for name in ast.walk(update.value)):
-            if is_read(name, block_sizes(function)):
-                yield name, node.target.id
-
-
-def added_to_itself(node: ast.AST, _: ast.FunctionDef) -> Iterator[Edit]:
-    """`acc += tl.dot(a, b, acc)`, and the like."""
+def normalises_each_block(node: ast.AST, _: ast.FunctionDef) -> Iterator[Edit]:
+    """The divisor is the block's own sum, and not the row's."""
     match node:
-        case ast.Assign(targets=[ast.Name(id=name)], value=value):
-            if any(is_read(each, [name]) for each in ast.walk(value)):
-                yield node, f"{name} += {text(value)}"
+        case ast.BinOp(op=ast.Div(), left=ast.Call() as terms, right=ast.Name()):
+            yield node.right, f"tl.sum({text(terms)})"
 
 
-def mean_for_sum(node: ast.AST, function: ast.FunctionDef) -> Iterator[Edit]:
+def factor_for_divisor(node: ast.AST, function: ast.FunctionDef) -> Iterator[Edit]:
+    """A factor that has been inverted already is divided by."""
+    if block_sizes(function) and is_read(node, ["rstd", "scale", "factor", "LOG2_E"]):
+        yield node, f"(1 / {node.id})"
+
+
+def centred_first(node: ast.AST, function: ast.FunctionDef) -> Iterator[Edit]:
+    """LayerNorm's steps are carried over: the mean is taken away before squaring."""
     match node:
-        case ast.Call(func=ast.Attribute(attr="sum", value=ast.Name(id="tl"))):
-            yield from ((node, f"({text(node)} / {block})") for block in block_sizes(function)[-1:])
-        case ast.Call(func=ast.Attribute(attr="sum", value=summed)):
-            yield node.func, f"({text(summed)}).mean"
+        case ast.BinOp(op=ast.Mult(), left=ast.Name(id=name), right=ast.Name(id=same)):
+            for block in block_sizes(function) if name == same else ():
+                centred = f"({name} - tl.sum({name}) / {block})"
+                yield node, f"{centred} * {centred}"
 
 
-def other_base(node: ast.AST, _: ast.FunctionDef) -> Iterator[Edit]:
-    if isinstance(node, ast.Call) and called(node) in OTHER_BASES:
-        yield node.func, f"tl.{OTHER_BASES[called(node)]}"
+def rounded_on_the_way(node: ast.AST, _: ast.FunctionDef) -> Iterator[Edit]:
+    if isinstance(node, ast.Call) and called(node) in ("sum", "exp", "exp2", "sqrt", "rsqrt"):
+        yield node, f"{text(node)}.to(tl.bfloat16).to(tl.float32)"
 
 
-def doubled_for_squared(node: ast.AST, _: ast.FunctionDef) -> Iterator[Edit]:
+def wrong_padding(node: ast.AST, _: ast.FunctionDef) -> Iterator[Edit]:
+    """`other` is copied from a kernel of another kind."""
+    if isinstance(node, ast.keyword) and node.arg == "other":
+        yield node.value, "0.0" if "inf" in text(node.value) else "-float('inf')"
+
+
+def saves_an_input(node: ast.AST, _: ast.FunctionDef) -> Iterator[Edit]:
+    if isinstance(node, ast.Call) and called(node) == "save_for_backward":
+        yield from ((node.args[0], name) for name in ("x", "y"))
+
+
+def one_part_only(node: ast.AST, _: ast.FunctionDef) -> Iterator[Edit]:
+    """Partial sums are not added up."""
     match node:
-        case ast.BinOp(op=ast.Mult(), left=left, right=right) if text(left) == text(right):
-            yield right, "2"
-
-
-def gradient_left_out(node: ast.AST, _: ast.FunctionDef) -> Iterator[Edit]:
-    match node:
-        case ast.Return(value=ast.Tuple(elts=[*gradients, ast.Constant(value=None)])):
-            yield from ((gradient, "None") for gradient in gradients)
-
-
-def writes_in_place(node: ast.AST, _: ast.FunctionDef) -> Iterator[Edit]:
-    if isinstance(node, ast.Call) and called(node) == "empty_like":
-        yield node, text(node.args[0])
+        case ast.Call(func=ast.Attribute(attr="sum", value=ast.Name(id="partials"))):
+            yield node, "partials[0]"
 
 
 KINDS: list[Kind] = [
-    block_for_size,
-    size_for_block,
-    hard_coded,
-    offset_in_bytes,
-    column_major,
-    count_for_id,
-    counter_for_step,
-    added_to_itself,
-    mean_for_sum,
-    other_base,
-    doubled_for_squared,
-    gradient_left_out,
-    writes_in_place,
+    without_its_start,
+    earlier_value,
+    size_for_stride,
+    shape_for_strides,
+    counts_from_one,
+    counter_in_blocks,
+    guard_for_mask,
+    normalises_each_block,
+    factor_for_divisor,
+    centred_first,
+    rounded_on_the_way,
+    wrong_padding,
+    saves_an_input,
+    one_part_only,
 ]

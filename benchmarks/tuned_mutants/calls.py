@@ -4,10 +4,12 @@ import ast
 import zlib
 from collections.abc import Iterator
 
-from benchmarks.mutants import Edit, Kind, called, text
+from benchmarks.mutants import Edit, Kind, block_sizes, called, text
 
 OTHER_FUNCTIONS = {"exp": "exp2", "max": "min", "sum": "max", "maximum": "minimum"}
 OTHER_FUNCTIONS |= {"sqrt": "rsqrt", "rsqrt": "sqrt", "minimum": "maximum", "atomic_add": "store"}
+
+OTHER_BASES = {"exp2": "exp", "log2": "log", "fast_expf": "exp2"}
 
 
 def dropped_keyword(node: ast.AST, _: ast.FunctionDef) -> Iterator[Edit]:
@@ -86,6 +88,29 @@ def not_contiguous(node: ast.AST, _: ast.FunctionDef) -> Iterator[Edit]:
             yield node, text(method.value)
 
 
+def count_for_id(node: ast.AST, _: ast.FunctionDef) -> Iterator[Edit]:
+    if isinstance(node, ast.Call) and called(node) in ("program_id", "num_programs"):
+        yield node.func, "tl.program_id" if called(node) == "num_programs" else "tl.num_programs"
+
+
+def mean_for_sum(node: ast.AST, function: ast.FunctionDef) -> Iterator[Edit]:
+    match node:
+        case ast.Call(func=ast.Attribute(attr="sum", value=ast.Name(id="tl"))):
+            yield from ((node, f"({text(node)} / {block})") for block in block_sizes(function)[-1:])
+        case ast.Call(func=ast.Attribute(attr="sum", value=summed)):
+            yield node.func, f"({text(summed)}).mean"
+
+
+def other_base(node: ast.AST, _: ast.FunctionDef) -> Iterator[Edit]:
+    if isinstance(node, ast.Call) and called(node) in OTHER_BASES:
+        yield node.func, f"tl.{OTHER_BASES[called(node)]}"
+
+
+def writes_in_place(node: ast.AST, _: ast.FunctionDef) -> Iterator[Edit]:
+    if isinstance(node, ast.Call) and called(node) == "empty_like":
+        yield node, text(node.args[0])
+
+
 KINDS: list[Kind] = [
     dropped_keyword,
     rounds_down,
@@ -98,4 +123,8 @@ KINDS: list[Kind] = [
     copied_mask,
     wrapped_round,
     not_contiguous,
+    count_for_id,
+    mean_for_sum,
+    other_base,
+    writes_in_place,
 ]

@@ -4,7 +4,9 @@ import ast
 import difflib
 from collections.abc import Iterator
 
-from benchmarks.mutants import Edit, Kind, called, text
+from benchmarks.mutants import Edit, Kind, block_sizes, called, is_read, text
+
+SIZES = ("n_cols", "n_rows", "width", "M", "N", "K")
 
 
 def similar_name(node: ast.AST, function: ast.FunctionDef) -> Iterator[Edit]:
@@ -92,6 +94,43 @@ def previous_name(node: ast.AST, function: ast.FunctionDef) -> Iterator[Edit]:
             yield node, order[order.index(node.id) - 1]
 
 
+def block_for_size(node: ast.AST, function: ast.FunctionDef) -> Iterator[Edit]:
+    """A mask, a mean or a row's offset goes by the block, and not by the tensor."""
+    if is_read(node, SIZES):
+        yield from ((node, block) for block in block_sizes(function)[-1:])
+
+
+def size_for_block(node: ast.AST, function: ast.FunctionDef) -> Iterator[Edit]:
+    if is_read(node, block_sizes(function)):
+        sizes = [argument.arg for argument in function.args.args if argument.arg in SIZES]
+        yield from ((node, size) for size in sizes[-1:])
+
+
+def hard_coded(node: ast.AST, _: ast.FunctionDef) -> Iterator[Edit]:
+    """The value that the student tested with is written into the code."""
+    if is_read(node, ["eps"]):
+        yield node, "1e-6"
+    if is_read(node, ["n_cols", "width"]):
+        yield node, "1024"
+    if isinstance(node, ast.Call) and called(node) == "next_power_of_2":
+        yield node, "512"
+
+
+def counter_for_step(node: ast.AST, function: ast.FunctionDef) -> Iterator[Edit]:
+    """Pointers that already move with the loop are advanced by its counter."""
+    if isinstance(node, ast.For) and isinstance(node.target, ast.Name):
+        updates = (each for each in node.body if isinstance(each, ast.AugAssign))
+        for name in (name for update in updates for name in ast.walk(update.value)):
+            if is_read(name, block_sizes(function)):
+                yield name, node.target.id
+
+
+def gradient_left_out(node: ast.AST, _: ast.FunctionDef) -> Iterator[Edit]:
+    match node:
+        case ast.Return(value=ast.Tuple(elts=[*gradients, ast.Constant(value=None)])):
+            yield from ((gradient, "None") for gradient in gradients)
+
+
 KINDS: list[Kind] = [
     similar_name,
     other_number,
@@ -103,4 +142,9 @@ KINDS: list[Kind] = [
     other_type,
     lower_number,
     previous_name,
+    block_for_size,
+    size_for_block,
+    hard_coded,
+    counter_for_step,
+    gradient_left_out,
 ]

@@ -110,6 +110,32 @@ def squared(node: ast.AST, _: ast.FunctionDef) -> Iterator[Edit]:
         yield node.left, f"({node.left.id} * {node.left.id})"
 
 
+def offset_in_bytes(node: ast.AST, _: ast.FunctionDef) -> Iterator[Edit]:
+    match node:
+        case ast.Call(args=[ast.BinOp(op=ast.Add(), right=offset), *_]) if called(node) in (
+            "load",
+            "store",
+        ):
+            yield offset, f"4 * ({text(offset)})"
+
+
+def column_major(node: ast.AST, _: ast.FunctionDef) -> Iterator[Edit]:
+    """p + i * n + j becomes p + i + j * n."""
+    match node:
+        case ast.BinOp(
+            op=ast.Add(),
+            left=ast.BinOp(op=ast.Add(), left=base, right=ast.BinOp(op=ast.Mult()) as row),
+        ):
+            column = f"({text(node.right)}) * {text(row.right)}"
+            yield node, f"{text(base)} + ({text(row.left)}) + {column}"
+
+
+def doubled_for_squared(node: ast.AST, _: ast.FunctionDef) -> Iterator[Edit]:
+    match node:
+        case ast.BinOp(op=ast.Mult(), left=left, right=right) if text(left) == text(right):
+            yield right, "2"
+
+
 KINDS: list[Kind] = [
     other_operator,
     dropped_operand,
@@ -127,4 +153,7 @@ KINDS: list[Kind] = [
     rounds_up,
     other_test,
     squared,
+    offset_in_bytes,
+    column_major,
+    doubled_for_squared,
 ]

@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterator
 
-from benchmarks.mutants import Edit, Kind, called, text
+from benchmarks.mutants import Edit, Kind, called, is_read, text
 
 
 def not_accumulated(node: ast.AST, _: ast.FunctionDef) -> Iterator[Edit]:
@@ -69,6 +69,14 @@ def only_some_programs(node: ast.AST, _: ast.FunctionDef) -> Iterator[Edit]:
         yield from ((node, f"if tl.program_id(0) {test} 0: {text(node)}") for test in ("==", ">"))
 
 
+def added_to_itself(node: ast.AST, _: ast.FunctionDef) -> Iterator[Edit]:
+    """`acc += tl.dot(a, b, acc)`, and the like."""
+    match node:
+        case ast.Assign(targets=[ast.Name(id=name)], value=value):
+            if any(is_read(each, [name]) for each in ast.walk(value)):
+                yield node, f"{name} += {text(value)}"
+
+
 KINDS: list[Kind] = [
     not_accumulated,
     done_twice,
@@ -79,4 +87,5 @@ KINDS: list[Kind] = [
     out_of_the_loop,
     short_grid,
     only_some_programs,
+    added_to_itself,
 ]
