@@ -2,20 +2,20 @@
 
 import ast
 import itertools
-import re
 from collections.abc import Iterator
 
-from benchmarks.mutants import Mutant, called
+from benchmarks.mutants import Mutant, called, is_read
 
 ACCESSES = ("load", "store", "atomic_add", "dot")
+ASSIGNMENT = ast.Assign | ast.AugAssign | ast.AnnAssign
 MAKES_VALUES = ("load", "zeros", "full", "float")
 PYTORCH_MATHS = ("amax", "sum", "exp")
 ABOUT_INDICES = {
     *("overlapping_stores", "never_written", "mask_too_tight", "missing_mask"),
     *("stray_block", "wrong_elements", "repeated_read", "never_read", "reads_nothing"),
-    *("assumes_contiguous", "capped_block", "writes_to_input", "unsafe_update", "wrong_axis"),
+    *("assumes_contiguous", "writes_to_input", "unsafe_update", "wrong_axis"),
     *("input_ignored", "results_out_of_order", "starts_unwritten", "fixed_grid_under_autotune"),
-    *("never_run", "stored_elsewhere"),
+    *("never_run", "stored_elsewhere", "wrong_tensor", "stored_over"),
 }
 ABOUT_VALUES = {
     *("wrong_sign", "swapped_operands", "wrong_axis", "wrong_operation", "wrong_constant"),
@@ -23,10 +23,9 @@ ABOUT_VALUES = {
     *("wrong_factor", "unused_value", "overwritten", "input_ignored", "wrong_other"),
     *("missing_other", "inf_minus_inf", "no_max_subtraction", "finite_minus_inf", "wrong_rescale"),
     *(
-        "gradient_is_none",
         "results_out_of_order",
         "missing_reduction",
-        "not_finite",
+        "never_updated",
         "wrong_brackets",
     ),
 }
@@ -44,7 +43,7 @@ def _statements(function: ast.AST) -> Iterator[tuple[range, set[str], list[ast.A
             # A loop's bounds or a condition govern all that is in it.
             sets = _names(node, ast.Store) | {f"line {n}" for n in _span(node)}
             yield range(node.lineno, _span(head).stop), sets, [head]
-        elif isinstance(node, ast.Assign | ast.AugAssign | ast.Expr | ast.Return):
+        elif isinstance(node, ASSIGNMENT | ast.Expr | ast.Return):
             yield _span(node), _names(node, ast.Store), [node]
 
 
@@ -71,8 +70,10 @@ class Labels:
         for helper in self._functions:
             if any(called(node) == helper.name for line in self.lines for node in self._on(line)):
                 self.lines |= {line for line in _span(helper) if self._is_product(self._on(line))}
-        if not _is_kernel(self._function) or self._has_callers():
-            # What a wrapper or a helper spoils is an access or a product of some kernel.
+        if self.is_about_values:
+            self.lines |= self._uses_in_other_functions()
+        elif not _is_kernel(self._function) or self._has_callers():
+            # An index that a wrapper or a helper spoils is in an access of some kernel.
             for function in self._functions:
                 for span, _, parts in _statements(function):
                     if self._is_product(parts) or self._launches(parts):
@@ -81,9 +82,27 @@ class Labels:
     def fits(self, diagnosis: str) -> bool:
         if diagnosis == "rounds_to_16_bits":
             return "float16" in self._mutant.after
+        if diagnosis == "gradient_is_none":
+            nodes = ast.walk(self._function)
+            return any(isinstance(n, ast.Return) and n.lineno in self.edited for n in nodes)
         if diagnosis == "count_rounds_down":
             return "//" in self._mutant.after or "cdiv" in self._mutant.before
         return diagnosis in (ABOUT_VALUES if self.is_about_values else ABOUT_INDICES)
+
+    def _uses_in_other_functions(self) -> set[int]:
+        """A value is followed to a helper's callers, or into a kernel that it is passed to."""
+        mutant, others = self._mutant, [f for f in self._functions if f is not self._function]
+        calls = (n for n in ast.walk(self._function) if isinstance(n, ast.Call))
+        passed = (a for c in calls if not ast.unparse(c.func).startswith("tl.") for a in c.args)
+        is_passed = any((a.lineno, a.col_offset) == (mutant.line, mutant.column) for a in passed)
+        name = mutant.before.rpartition(".")[2] if is_passed else ""
+        lines = set[int]()
+        for span, _, parts in (s for f in others if _is_kernel(f) for s in _statements(f)):
+            nodes = [node for part in parts for node in ast.walk(part)]
+            is_use = any(is_read(node, [name]) for node in nodes) and not self._is_product(parts)
+            if is_use or any(called(node) == self._function.name for node in nodes):
+                lines |= set(span)
+        return lines
 
     def _on(self, line: int) -> list[ast.AST]:
         nodes = (node for function in self._functions for node in ast.walk(function))
@@ -123,12 +142,9 @@ class Labels:
     def _is_about_values(self) -> bool:
         """Whether the edit is to floating-point arithmetic, and not to an index or a mask."""
         mutant, function = self._mutant, self._function
-        if mutant.kind == "dropped_keyword":
-            return mutant.before.count("mask=") == mutant.after.count("mask=")
-        if "0.99" in mutant.after or mutant.after == "torch.ones":
+        if mutant.after == "torch.ones":
             return True
-        is_whole = mutant.kind in ("dropped_statement", "out_of_the_loop", "only_some_programs")
-        if is_whole and re.match(r" *tl.(store|atomic)", mutant.before):
+        if self._changes_an_access():
             return False
         values = {"eps"}
         if _is_kernel(function) and not self._is_product([function]):
@@ -144,6 +160,12 @@ class Labels:
                         values |= sets
         around = [node for node in ast.walk(function) if _holds(node, mutant)]
         for outer, inner in reversed(list(itertools.pairwise(around))):
+            if (
+                isinstance(outer, ast.Call)
+                and isinstance(inner, ast.Subscript)
+                and inner is outer.func
+            ):
+                return False  # A launch's grid.
             if not isinstance(outer, ast.Call) or inner is outer.func:
                 continue
             if called(outer) in ("load", "store", "atomic_add"):
@@ -152,7 +174,34 @@ class Labels:
                 return inner in given or getattr(inner, "arg", "") == "other"
             if self._launches([outer]) or (self._is_access(outer) and called(outer) != "dot"):
                 return self._is_value(inner, values)
+            has_eps = any("eps" in ast.unparse(argument) for argument in outer.args)
+            if has_eps and not _is_kernel(function) and called(outer) not in PYTORCH_MATHS:
+                return self._is_value(inner, values)  # The wrapper only hands eps on.
         return any(self._is_value(node, values) for node in around)
+
+    def _changes_an_access(self) -> bool:
+        """Whether the edit changes where some access points, its mask, or when a store is made."""
+        nodes = (
+            n for n in ast.walk(ast.parse(self._mutant.source)) if isinstance(n, ast.FunctionDef)
+        )
+        edited = [function for function in nodes if self._mutant.line in _span(function)][-1]
+        (loads, stores), (new_loads, new_stores) = map(self._accesses, (self._function, edited))
+        return stores != new_stores or (len(loads) == len(new_loads) and loads != new_loads)
+
+    def _accesses(self, function: ast.FunctionDef) -> tuple[list[str], list[str]]:
+        """Each load and each store, less its values. A store also has the blocks that it is in."""
+        loads, stores = [], []
+        blocks = [n for n in ast.walk(function) if isinstance(n, ast.For | ast.While | ast.If)]
+        for call in (node for node in ast.walk(function) if isinstance(node, ast.Call)):
+            masks = [keyword.value for keyword in call.keywords if keyword.arg == "mask"]
+            if called(call) in ("store", "atomic_add"):
+                place = _joined([call.func, *call.args[:1], *call.args[2:3], *masks])
+                stores.append(f"{place} {sum(call in ast.walk(block) for block in blocks)}")
+            elif called(call) == "load":
+                loads.append(_joined([call.func, *call.args[:2], *masks]))
+            elif _is_kernel(function) and called(call) != "dot" and self._is_access(call):
+                loads.append(_joined(call.args))
+        return sorted(loads), sorted(stores)
 
     def _is_value(self, node: ast.AST, values: set[str]) -> bool:
         makers = MAKES_VALUES if _is_kernel(self._function) else PYTORCH_MATHS
@@ -162,12 +211,17 @@ class Labels:
             return node.id in values
         if isinstance(node, ast.Constant):
             return isinstance(node.value, float)
-        is_size = isinstance(node, ast.Attribute) and node.attr in ("shape", "dtype")
-        return not is_size and any(self._is_value(n, values) for n in ast.iter_child_nodes(node))
+        if isinstance(node, ast.Attribute) and node.attr in ("shape", "dtype", "eps"):
+            return node.attr == "eps"
+        return any(self._is_value(n, values) for n in ast.iter_child_nodes(node))
+
+
+def _joined(nodes: list[ast.expr]) -> str:
+    return ", ".join(map(ast.unparse, nodes))
 
 
 def _holds(node: ast.AST, mutant: Mutant) -> bool:
-    if not isinstance(node, ast.expr | ast.Assign | ast.AugAssign | ast.keyword):
+    if not isinstance(node, ast.expr | ASSIGNMENT | ast.keyword):
         return False
     end = node.end_lineno or 0, node.end_col_offset or 0
     return (node.lineno, node.col_offset) <= (mutant.line, mutant.column) < end

@@ -5,7 +5,7 @@ import math
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from autograder.confinement.models import Confinement, Isolation
@@ -98,6 +98,10 @@ class Worker:
         self._follower: Follower | None = None
         # The end of what was printed during the last request, and during the last call.
         self.printed = self.printed_by_call = ""
+
+    def with_source(self, source: bytes) -> "Worker":
+        """An interpreting worker for another file, confined like this one. The caller closes it."""
+        return Worker(replace(self._setup, source=source), Mode.INTERPRETER)
 
     @contextlib.contextmanager
     def followed_by(self, follower: Follower | None) -> Iterator[None]:
