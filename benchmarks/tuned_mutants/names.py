@@ -25,8 +25,9 @@ def similar_name(node: ast.AST, function: ast.FunctionDef) -> Iterator[Edit]:
 
 
 def other_number(node: ast.AST, _: ast.FunctionDef) -> Iterator[Edit]:
-    if isinstance(node, ast.Constant) and type(node.value) in (int, float):
-        yield node, repr(node.value + 1)
+    match node:
+        case ast.Constant(value=int() | float() as number) if not isinstance(number, bool):
+            yield node, repr(number + 1)
 
 
 def latest_name(node: ast.AST, function: ast.FunctionDef) -> Iterator[Edit]:
