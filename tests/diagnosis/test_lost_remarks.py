@@ -56,8 +56,8 @@ def test_every_rule_can_raise_and_the_verdict_stands(grade, monkeypatch):
     for name, case, verdict in [
         ("no_other", RAGGED, "wrong_answer"),
         ("unmasked_load", RAGGED, "out_of_bounds"),
-        ("shared_scratch", *ONE_CASE, "race"),
-        ("in_place", *ONE_CASE, "input_changed"),
+        ("shared_scratch", ONE_CASE[0], "race"),
+        ("in_place", ONE_CASE[0], "input_changed"),
     ]:
         report = grade(sample(f"softmax/{name}.py"), only="softmax", cases=[*ONE_CASE, case])
         assert list(verdicts(report).values())[-1] == verdict
