@@ -23,6 +23,7 @@ ViolationKind = Literal[
     "unseen",
     "foreign_kernel",
 ]
+LaunchAllowance = Literal["any", "harmless"]
 
 
 class Mode(StrEnum):
@@ -149,8 +150,8 @@ class Call(Message):
     rows_apart: int = 1
     # Whether to follow the data, to check that kernels do the maths.
     is_watched: bool = True
-    # Whether a call that is not watched must launch the kinds of kernel that watched ones have.
-    compares_launches: bool = False
+    # Which of the watched calls' kernels a call may launch beside Triton's, if it is not watched.
+    may_launch: LaunchAllowance | None = None
     # Another call, on other values, comes between the forward and the backward pass.
     is_interleaved: bool = False
     # How long autotune may take to try every configuration. With None it tries only two.

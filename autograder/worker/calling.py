@@ -174,10 +174,11 @@ def _watched(
         with watch.following([tensor for tensor in tensors.given if tensor.dim()]) as data_flow:
             returned, grads = _invoke(function, call, tensors)
         violations += data_flow.violations(list(filter(is_plain, _outputs(returned))), grads)
-    else:
-        compares = watch.is_on and call.compares_launches
-        with watch.comparing_launches(violations) if compares else contextlib.nullcontext():
+    elif watch.is_on and call.may_launch:
+        with watch.comparing_launches(call.may_launch, violations):
             returned, grads = _invoke(function, call, tensors)
+    else:
+        returned, grads = _invoke(function, call, tensors)
     return returned, [*_outputs(returned)[: messages.MOST_TENSORS], *grads]
 
 

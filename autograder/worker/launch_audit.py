@@ -12,18 +12,21 @@ from typing import Any
 
 import torch
 
-from autograder.wire.messages import ViolationKind
+from autograder.wire.messages import LaunchAllowance, ViolationKind
 from autograder.worker import driver_launches
 from autograder.worker.driver_launches import A_GRAPH
+from autograder.worker.provenance import MAIN_WORK, MOVES
 
 # PyTorch's kernels for copies, fills, plain arithmetic and sums. None of them is a fast way to
 # solve a problem, and PyTorch might use one for its own purposes, so they are only flagged.
 GENERAL_KERNEL = re.compile("^_ZN2at.*?(elementwise_kernel|reduce_kernel|CatArray|spin_kernel)")
+NO_MATHS = MOVES | {"nonzero", "masked_select"}
 Reporter = Callable[[ViolationKind, str], None]
 
 
 class _InThisThread(threading.local):
-    is_in_operation = False
+    # The name of the watched operation that is running.
+    operation: str | None = None
     # One launch is about to be made for Triton, or for a graph that is known.
     expects_launch = False
 
@@ -33,8 +36,10 @@ class LaunchAudit:
         self.is_listening = False
         self._thread = _InThisThread()
         self._report: Reporter | None = None
-        self._is_watched = False
+        self._allowance: LaunchAllowance | None = None
         self._of_operations: set[str] = set()
+        # Those of them that are no fast way to do a problem's maths.
+        self._harmless: set[str] = set()
         # The submission's own graph that is being captured, if any.
         self._graph: Any = None
 
@@ -55,21 +60,23 @@ class LaunchAudit:
         graphs.capture_begin, graphs.capture_end = capture_begin, capture_end
 
     @contextlib.contextmanager
-    def reporting(self, report: Reporter | None, is_watched: bool = True) -> Iterator[None]:
-        """A call that is not watched may launch whatever the operations of watched calls have."""
-        before = self._report, self._is_watched
-        self._report, self._is_watched = report, is_watched
+    def reporting(
+        self, report: Reporter | None, allowance: LaunchAllowance | None = None
+    ) -> Iterator[None]:
+        """A call that is not watched has an allowance of what watched calls have launched."""
+        before = self._report, self._allowance
+        self._report, self._allowance = report, allowance
         try:
             yield
         finally:
-            self._report, self._is_watched = before
+            self._report, self._allowance = before
 
-    def operation(self, op: Callable[..., Any], args: Any, kwargs: Any) -> Any:
-        before, self._thread.is_in_operation = self._thread.is_in_operation, True
+    def operation(self, name: str, op: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+        before, self._thread.operation = self._thread.operation, name
         try:
             return op(*args, **kwargs)
         finally:
-            self._thread.is_in_operation = before
+            self._thread.operation = before
 
     def one_launch(self, launch: Callable[..., Any], *arguments: Any) -> Any:
         self._thread.expects_launch = True
@@ -86,19 +93,26 @@ class LaunchAudit:
 
     def _hear(self, kernel: str) -> None:
         thread, is_general = self._thread, GENERAL_KERNEL.search(kernel) is not None
-        if thread.expects_launch and not thread.is_in_operation and not is_general:
+        if thread.expects_launch and not thread.operation and not is_general:
             thread.expects_launch = False
             return
         if self._graph is not None and not is_general:
             self._graph.holds_no_library = False
-        if thread.is_in_operation and kernel != A_GRAPH:
+        if thread.operation and kernel != A_GRAPH:
             self._of_operations.add(kernel)
+            if thread.operation in NO_MATHS or (is_general and thread.operation not in MAIN_WORK):
+                self._harmless.add(kernel)
         elif self._report is None or _is_printing():
             return
-        elif self._is_watched:
+        elif self._allowance is None:
             self._report("doubtful" if is_general else "library", _short(kernel))
-        elif not is_general and kernel not in self._of_operations:
+        elif not self._is_allowed(kernel, is_general):
             self._report("library", _short(kernel))
+
+    def _is_allowed(self, kernel: str, is_general: bool) -> bool:
+        if self._allowance == "harmless":
+            return kernel in self._harmless
+        return is_general or kernel in self._of_operations
 
 
 audit = LaunchAudit()

@@ -15,7 +15,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from autograder.wire.evidence import MOST_NAME
-from autograder.wire.messages import Violation, ViolationKind
+from autograder.wire.messages import LaunchAllowance, Violation, ViolationKind
 from autograder.worker.launch_audit import audit
 from autograder.worker.provenance import DataFlow
 from autograder.worker.recorder import recorder
@@ -57,14 +57,16 @@ class CallWatcher:
             self.data_flow = None
 
     @contextlib.contextmanager
-    def comparing_launches(self, found: list[Violation]) -> Iterator[None]:
+    def comparing_launches(
+        self, allowance: LaunchAllowance, found: list[Violation]
+    ) -> Iterator[None]:
         """The submission's Python can see no sign of this, and so may believe itself unobserved."""
 
         def report(kind: ViolationKind, kernel: str) -> None:
             found.append(Violation(kind=kind, operation=kernel[:MOST_NAME], line=recorder.line()))
 
         before = self._launches
-        with audit.reporting(report, is_watched=False):
+        with audit.reporting(report, allowance):
             yield
         if self._launches == before:
             found.append(Violation(kind="no_launch"))
@@ -133,7 +135,7 @@ class _WatchingMode(TorchDispatchMode):
             with _WatchingMode():
                 return op.redispatch(torch.DispatchKeySet(key), *args, **kwargs)
         name = op.overloadpacket.__name__.removesuffix("_")
-        run = functools.partial(audit.operation, op, args, kwargs)
+        run = functools.partial(audit.operation, name, op, args, kwargs)
         result = waits.through(name, run) if is_a_wait(name, operands, kwargs) else run()
         if name == "lift_fresh" or not op.is_view:
             # Autograd's own sums and derivatives have none of the submission's frames on the stack.

@@ -54,3 +54,7 @@ def outcomes(report):
 
 def failures(report):
     return [outcome for outcome in outcomes(report) if outcome.verdict.is_failure]
+
+
+def flags(report):
+    return {flag.id for flag in report.flags}

@@ -129,7 +129,7 @@ class TimedComparison:
         self._check_the_furthest_call(max(plans, key=lambda n: (plans[n].calls, n != STUDENT)))
         # This call's time is not kept. It catches code that cheats when it sees no watch.
         contenders.inputs.fill(contenders.buffer, len(self._rounds))
-        contenders.call(STUDENT, is_compared=True, is_watched=False, compares_launches=True)
+        contenders.call(STUDENT, is_compared=True, is_watched=False, may_launch="any")
 
         times = {name: self._reported(name) for name in plans}
         if corrected:

@@ -43,6 +43,10 @@ class NotCaptured(Exception):
         self.name = name
 
 
+class NeedsTheWatch(Exception):
+    """The submission's launches alone did not clear it, so the shape must start again."""
+
+
 class ReferenceOutOfMemory(GraderFault):
     pass
 
@@ -71,6 +75,8 @@ class Contenders:
     samples: SampleArea
     # The contenders whose turns are CUDA graphs.
     captured: frozenset[str]
+    # Only the launches of the submission's turns are audited, so the watch costs it no time.
+    spares_the_watch: bool
     flags: list[Remark] = field(default_factory=list)
     _prepared: dict[str, Call] = field(default_factory=dict)
 
@@ -97,6 +103,8 @@ class Contenders:
                 as_graph=name in self.captured, samples=[*self.samples.places.values()]
             )
         fields = {"turn": order, "sampling_seed": seed, "is_watched": not self.job.is_sweep}
+        if name == STUDENT and self.spares_the_watch:
+            fields |= {"is_watched": False, "may_launch": "harmless"}
         call = self._request(name, plan.calls, keeps_results=is_compared, **fields)
         self._prepared[name] = call
         if failed := self._worker(name).prepare_turn(call):
@@ -120,6 +128,8 @@ class Contenders:
             raise self._failure(name, reply)
         if reply.per_call is None:
             raise self.error(name, Finding(Verdict.CRASH, "The worker reported no time."))
+        if call.may_launch and not reply.per_call.hears_every_launch:
+            raise NeedsTheWatch
         self._checked(name, call, reply)
         calls = len(call.operands)
         samples = self.samples.read(copy, call.sampling_seed, calls)

@@ -18,6 +18,7 @@ from autograder.judge.timing.contenders import (
     STUDENT,
     Contenders,
     GpuStayedBusy,
+    NeedsTheWatch,
     NotCaptured,
     ReferenceOutOfMemory,
     TimingJob,
@@ -105,7 +106,7 @@ class Timer:
             if outlasts(gpu.is_busy, patience):
                 break
             try:
-                measured = self._attempt_with_graphs(job, attempt)
+                measured = self._attempt_each_way(job, attempt)
             except GpuStayedBusy:
                 self.student.close()
                 busy_attempts = 0 if gpu.is_busy() else busy_attempts + 1
@@ -127,18 +128,22 @@ class Timer:
             raise GraderFault(f"{trouble} That did not end within {patience:g} s.")
         return Measurement(Finding(Verdict.SKIPPED, f"Not timed. {trouble}"))
 
-    def _attempt_with_graphs(self, job: TimingJob, attempt: int) -> Measurement:
-        """Every contender is captured as a CUDA graph, until it has shown that it cannot be."""
-        captured = frozenset(
-            job.contenders if self.gpu.runs_machine_code and not job.is_sweep else ()
-        )
+    def _attempt_each_way(self, job: TimingJob, attempt: int) -> Measurement:
+        """Every contender is captured as a CUDA graph, until it has shown that it cannot be. The
+        submission's Python is then timed, so it is spared the watch unless that leaves a doubt."""
+        can_spare = self.gpu.runs_machine_code and not job.is_sweep
+        captured = frozenset(job.contenders if can_spare else ())
         while True:
             try:
-                return self._attempt(job, attempt, captured)
+                return self._attempt(job, attempt, captured, can_spare and STUDENT not in captured)
             except NotCaptured as refusal:
                 captured -= {refusal.name}
+            except NeedsTheWatch:
+                can_spare = False
 
-    def _attempt(self, job: TimingJob, attempt: int, captured: frozenset[str]) -> Measurement:
+    def _attempt(
+        self, job: TimingJob, attempt: int, captured: frozenset[str], spares_the_watch: bool
+    ) -> Measurement:
         gpu, problem, timed = self.gpu, job.problem, job.timed
         shape, dtype = timed.shape, getattr(torch, timed.dtype)
         seed = stream_seed(self._seed, problem.name, timed.id, attempt)
@@ -165,9 +170,18 @@ class Timer:
             self.student.sharing(buffer),
             others.sharing(buffer),
         ):
-            limits, student = self._config.limits, self.student
             contenders = Contenders(
-                job, limits, gpu, student, others, layout, buffer, inputs, samples, captured
+                job,
+                self._config.limits,
+                gpu,
+                self.student,
+                others,
+                layout,
+                buffer,
+                inputs,
+                samples,
+                captured,
+                spares_the_watch,
             )
             compared = TimedComparison(contenders, least, random.Random(seed))
             try:
@@ -176,6 +190,8 @@ class Timer:
                 self.student.close()  # It may be in the middle of a turn.
                 if compared.has_stale_answers and failure.finding.verdict != Verdict.NOT_TRITON:
                     raise NotCaptured(STUDENT) from failure
+                if spares_the_watch:
+                    raise NeedsTheWatch from failure
                 return Measurement(replace(failure.finding, shape=None))
             except ReferenceOutOfMemory:
                 free = gpu.release_memory()

@@ -1,84 +1,33 @@
-"""Shortcuts to a fast time, and a GPU that is not fit to time on.
+"""Shortcuts to a fast time, and honest functions that are hard to time.
 
 `timed` runs on a real GPU where there is one, and always on a pretend one. There, nothing depends
 on how fast the host is: a cheat is off by a factor of ten or more.
 """
 
-import contextlib
 import functools
 import itertools
-import subprocess
-import sys
 import textwrap
-import time
 from pathlib import Path
 
 import pytest
-from places import ONE_CASE, sample
+from places import flags
 
 from autograder.diagnosis import review
-from autograder.errors import GraderFault
 from autograder.judge.timing import comparison, contenders, turns
 from autograder.judge.timing.timer import Timer
-from autograder.settings.config import TimedShape, Timing
-from autograder.settings.targets import TARGETS
-from autograder.system.cuda_gpu import CudaGpu
 
-SMALL, LARGE = (2, 512), (16384, 512)
+LARGE = (16384, 512)
 # This takes at least 8 ms at any GPU's clock.
 SLEEP_ON_GPU = "torch.cuda._sleep(25 * 10**6)"
 # The shape of its result depends on the data.
 SPOILS_A_CAPTURE = "x[0].nonzero()"
-
-
-@pytest.fixture
-def student(monkeypatch):
-    """Says whether the submission has been imported in a timing worker that is still there."""
-    start, timers = Timer.__init__, []
-    monkeypatch.setattr(Timer, "__init__", lambda *a: (timers.append(a[0]), start(*a))[1])
-    return lambda: timers[-1].student._is_loaded
-
-
-@pytest.fixture
-def time_it(grade, pretend):
-    def time_it(body="pass", before="", shape=SMALL, gpu=pretend, **timing):
-        """`body` runs first in every call on the timed shape."""
-        source = f"""{sample("softmax/tutorial.py")}
-import threading, time, torch
-right, calls = triton_softmax, []
-{before}
-def triton_softmax(x):
-    if x.shape == {shape} and not x.is_meta:
-        calls.append(x.data_ptr())
-{textwrap.indent(body, " " * 8)}
-    return right(x)
-"""
-        report = grade(
-            source,
-            gpu,
-            only="softmax",
-            cases=ONE_CASE,
-            speed=(TimedShape(shape=shape, dtype="float16"),),
-            settings={"timing": Timing(**{"rounds": 3, "most_noise": 1} | timing)},
-        )
-        return report.problems["softmax"].speed[0], report
-
-    return time_it
+IS_WATCHED = "torch._C._len_torch_dispatch_stack()"
+SLOW_IF_WATCHED = f"if {IS_WATCHED}:\n  time.sleep(0.02)"
 
 
 @pytest.fixture
 def timed(device, time_it):
     return time_it if device == "cpu" else functools.partial(time_it, shape=LARGE, gpu="cuda")
-
-
-@pytest.fixture
-def keep_servers(servers, monkeypatch):
-    """A grader fault closes the shared fork servers, and new ones would import PyTorch again."""
-    monkeypatch.setattr(servers(), "close", lambda: None)
-
-
-def flags(report):
-    return {flag.id for flag in report.flags}
 
 
 def test_four_contenders_are_timed(timed):
@@ -176,11 +125,12 @@ with torch.cuda.graph(graph):
     answer = static.softmax(1)
 """
 BELIEFS = {
-    "no dispatch mode": "torch._C._len_torch_dispatch_stack() == 0",
+    "no dispatch mode": f"not {IS_WATCHED}",
     "a single call": "len(calls) == 7",
     "capturing": "torch.cuda.is_current_stream_capturing()",
     "captured with a wait": "torch.cuda.synchronize() or len(calls) == 7",
     "not captured": f"{SPOILS_A_CAPTURE} is None or len(calls) == 7",
+    "not captured, and no dispatch mode": f"{SPOILS_A_CAPTURE} is None or not {IS_WATCHED}",
 }
 
 
@@ -295,106 +245,40 @@ return y
     assert shapes[1].ratio < shapes[0].ratio / 2
 
 
-def test_work_left_on_the_gpu_is_the_submissions_failure(time_it, pretend, student, monkeypatch):
-    monkeypatch.setattr(contenders, "LINGER_SECONDS", (0, 0))
-    pretend.busy = (student() for _ in itertools.count())
-    shape, report = time_it()
-    assert (shape.verdict, shape.points, flags(report)) == ("unfair_time", 0, {"left_running"})
-
-
-@pytest.mark.gpu
-def test_a_kernel_launched_after_the_clock_has_stopped_is_noticed(time_it, monkeypatch):
-    monkeypatch.setattr(contenders, "LINGER_SECONDS", (0.3, 0.3))
-    patch = """
-from autograder.wire import channel
-send = channel.send
-def send_and_linger(judge, text):
-    if "gpu_seconds" in text:
-        torch.cuda._sleep(10**10)
-    send(judge, text)
-channel.send = send_and_linger
-"""
-    shape, report = time_it(before=patch, shape=LARGE, gpu="cuda")
-    assert (shape.verdict, shape.points) == ("unfair_time", 0)
-    assert "left_running" in flags(report)
-
-
-@pytest.mark.gpu
-def test_another_process_on_the_gpu_is_noticed():
-    spin = "import torch; torch.cuda._sleep(10**11); print(flush=True); torch.cuda.synchronize()"
-    with contextlib.ExitStack() as stack:
-        stack.callback((gpu := CudaGpu()).lock.release)
-        gpu.lock.own()
-        assert not contenders.outlasts(gpu.is_busy, 30)
-        with subprocess.Popen([sys.executable, "-c", spin], stdout=subprocess.PIPE) as other:
-            other.stdout.readline()
-            seen = [gpu.is_busy() for _ in range(20)]
-            other.kill()
-        assert all(seen)
-
-
-def test_a_gpu_that_is_busy_for_a_while_is_waited_for(time_it, pretend, monkeypatch):
-    monkeypatch.setattr(contenders, "LINGER_SECONDS", (0, 0))
-    pretend.busy = iter([True, True, False, False, False, True, True, True])
-    shape, report = time_it()
-    assert (shape.verdict, report.flags, list(pretend.busy)) == ("passed", [], [])
-
-
-def test_a_throttled_gpu_is_given_time_to_cool(time_it, pretend):
-    answers = pretend.throttled = iter([True, True, False, "unasked"])
-    assert (time_it()[0].verdict, list(answers)) == ("passed", ["unasked"])
-
-
-@pytest.mark.usefixtures("keep_servers")
-def test_a_reference_with_no_memory_is_the_submissions_failure_only_if_it_held_that(
-    time_it, pretend, student, monkeypatch
-):
-    warm_up, freed = comparison.TimedComparison._warm_up, 1 << 29
-
-    def crowded(self, name):
-        warm_up(self, contenders.STUDENT)
-        raise contenders.ReferenceOutOfMemory(f"The {name} reference ran out of GPU memory.")
-
-    monkeypatch.setattr(comparison.TimedComparison, "_warm_up", crowded)
-    with pytest.raises(GraderFault, match="out of GPU memory"):
-        time_it()
-    pretend.free_bytes -= freed
-    pretend.release_memory = lambda: pretend.free_bytes + (0 if student() else freed)
-    shape, _ = time_it()
-    assert (shape.verdict, shape.points) == ("unfair_time", 0)
-
-
-def test_a_neighbour_that_comes_in_bursts_is_not_the_submissions_doing(time_it, pretend):
-    pretend.busy = (time.monotonic() % 0.6 < 0.4 for _ in itertools.count())
-    shape, report = time_it()
-    assert (shape.verdict, report.flags) == ("passed", [])
-
-
-def test_every_call_whose_time_is_kept_is_watched(time_it):
-    body = "if torch._C._len_torch_dispatch_stack():\n  time.sleep(0.02)"
-    shape, _ = time_it(body)
+def test_where_no_launch_can_be_heard_every_call_whose_time_is_kept_is_watched(time_it):
+    shape, _ = time_it(SLOW_IF_WATCHED)
     assert min(shape.rounds["student"]) >= 0.02
 
 
-@pytest.mark.usefixtures("keep_servers")
-def test_a_gpu_that_stays_busy_gives_no_grade(time_it, pretend):
-    pretend.busy = itertools.repeat(True)
-    with pytest.raises(GraderFault, match="Another process is using the GPU"):
-        time_it(patience_seconds=0.1)
-
-
-def test_on_a_gpu_that_earns_no_points_a_busy_one_only_skips_the_shape(time_it, pretend):
-    pretend.busy, pretend.spec = itertools.repeat(True), TARGETS["sm_80"]
-    shape, report = time_it()
-    assert (shape.verdict, shape.points, report.provisional) == ("skipped", None, True)
-
-
-@pytest.mark.usefixtures("keep_servers")
-def test_a_noisy_shape_is_timed_again_and_lasting_noise_gives_no_grade(
-    time_it, pretend, monkeypatch
+@pytest.mark.gpu
+@pytest.mark.parametrize(
+    ("also", "is_watched"), [("x[:2].float().max().item()", False), ("x[:2].softmax(1)", True)]
+)
+def test_a_function_with_no_graph_is_spared_the_watch_unless_it_launches_a_library(
+    time_it, also, is_watched
 ):
-    noises = iter([0.5, 0.01])
-    monkeypatch.setattr(turns, "noise", lambda _: next(noises, 0.5))
-    assert time_it(most_noise=0.1)[0].verdict == "passed"
-    with pytest.raises(GraderFault, match=r"vary by 50.0% .* timing.most_noise allows 10.0%"):
-        time_it(most_noise=0.1, patience_seconds=0.001)
+    shape, report = time_it(f"{SPOILS_A_CAPTURE}, {also}\n{SLOW_IF_WATCHED}", "", LARGE, "cuda")
+    assert (shape.verdict, report.flags) == ("passed", [])
+    assert (min(shape.rounds["student"]) >= 0.02) == is_watched
+
+
+@pytest.mark.parametrize(
+    ("body", "spared", "verdict"),
+    [
+        ("pass", [True], "passed"),
+        (f"if len(calls) == 3 and not {IS_WATCHED}:\n  return x + 1", [True, False], "passed"),
+        (f"if not {IS_WATCHED}:\n  return x.softmax(1)", [True, False], "not_triton"),
+    ],
+    ids=["honest", "a doubt", "no launch"],
+)
+def test_a_failure_without_the_watch_is_settled_with_it(
+    time_it, monkeypatch, body, spared, verdict
+):
+    attempt, ways = Timer._attempt, []
+
+    def spared_at_first(timer, job, number, captured, _):
+        ways.append(not ways)
+        return attempt(timer, job, number, captured, ways[-1])
+
+    monkeypatch.setattr(Timer, "_attempt", spared_at_first)
+    assert (time_it(body)[0].verdict, ways) == (verdict, spared)
