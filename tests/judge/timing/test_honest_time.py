@@ -238,7 +238,8 @@ return y
 """
     shapes = [
         time_it(body.format(n), "side = torch.cuda.Stream()", (262144, 1024), "cuda")[0]
-        for n in (1, 4)
+        # With no graph, one launch a call would time only the Python around it.
+        for n in (4, 16)
     ]
     assert [shape.verdict for shape in shapes] == ["passed"] * 2
     assert ("not be captured" in shapes[0].message) == (first == SPOILS_A_CAPTURE)
