@@ -13,8 +13,8 @@ from autograder.report.schema import SpeedResult
 from autograder.report.wording import BASELINES
 from autograder.settings.config import Config
 
-# A ratio varies more between gradings than between one grading's rounds: by up to 0.22% in
-# docs/performance.md. So no entry is taken to be more exact than this.
+# A ratio varies more between gradings than between one grading's rounds, as docs/performance.md
+# shows. So no entry is taken to be more exact than this.
 LEAST_NOISE = 0.0025
 
 
