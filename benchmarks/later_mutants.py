@@ -6,126 +6,115 @@ If a diagnosis is changed to suit one, move them all to tuned_mutants/ and write
 import ast
 from collections.abc import Iterator
 
-from benchmarks.mutants import Edit, Kind, block_sizes, called, is_read, text
-
-STRIDES = ("stride", "sa", "sb", "sm", "sn", "row_st", "step")
+from benchmarks.mutants import Edit, Kind, block_sizes, called, text
 
 
-def _definition(name: str, line: int, function: ast.FunctionDef) -> ast.expr | None:
-    """What the name was last set to above this line."""
-    assignments = (n for n in ast.walk(function) if isinstance(n, ast.Assign) and n.lineno < line)
-    its_own = [each for each in assignments if text(each.targets[0]) == name]
-    return max(its_own, key=lambda each: each.lineno).value if its_own else None
+def _is_kernel(function: ast.FunctionDef) -> bool:
+    return any("jit" in text(decorator) for decorator in function.decorator_list)
 
 
-def without_its_start(node: ast.AST, function: ast.FunctionDef) -> Iterator[Edit]:
-    """One use of `start + lanes`, in a mask or a pointer, has only the lanes."""
-    if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
-        match _definition(node.id, node.lineno, function):
-            case ast.BinOp(op=ast.Add(), right=lanes) if "load" not in text(lanes):
-                yield node, f"({text(lanes)})"
+def safety_epsilon(node: ast.AST, function: ast.FunctionDef) -> Iterator[Edit]:
+    """A divisor is kept away from zero, where it never was."""
+    if _is_kernel(function) and isinstance(node, ast.BinOp) and isinstance(node.op, ast.Div):
+        yield node.right, f"({text(node.right)} + 0.01)"
 
 
-def earlier_value(node: ast.AST, function: ast.FunctionDef) -> Iterator[Edit]:
-    """A value is used as it was before its last factor or divisor was applied."""
-    if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
-        match _definition(node.id, node.lineno, function):
-            case ast.BinOp(op=ast.Mult() | ast.Div(), left=ast.Name(id=before)):
-                yield node, before
+def clamped_exponent(node: ast.AST, _: ast.FunctionDef) -> Iterator[Edit]:
+    if isinstance(node, ast.Call) and called(node) in ("exp", "exp2") and node.args:
+        yield node.args[0], f"tl.maximum({text(node.args[0])}, -5.0)"
 
 
-def size_for_stride(node: ast.AST, function: ast.FunctionDef) -> Iterator[Edit]:
-    parameters = [argument.arg for argument in function.args.args]
-    if is_read(node, [name for name in parameters if name.startswith(STRIDES)]):
-        sizes = [name for name in parameters if name in ("N", "n_cols", "width")]
-        yield from ((node, size) for size in sizes)
+def activation_left_in(node: ast.AST, _: ast.FunctionDef) -> Iterator[Edit]:
+    """The tutorial that was copied ends in a ReLU."""
+    if isinstance(node, ast.Call) and called(node) in ("store", "atomic_add") and node.args[1:]:
+        yield node.args[1], f"tl.maximum({text(node.args[1])}, 0.0)"
 
 
-def shape_for_strides(node: ast.AST, _: ast.FunctionDef) -> Iterator[Edit]:
-    match node:
-        case ast.Call(func=ast.Attribute(attr="stride", value=tensor), args=dimension):
-            yield node, f"{text(tensor)}.size({', '.join(map(text, dimension))})"
-
-
-def counts_from_one(node: ast.AST, _: ast.FunctionDef) -> Iterator[Edit]:
-    if isinstance(node, ast.Call) and called(node) == "program_id":
-        yield node, f"({text(node)} + 1)"
-    if isinstance(node, ast.Call) and called(node) == "range" and len(node.args) == 1:
-        yield node, f"range(1, {text(node.args[0])})"
-
-
-def counter_in_blocks(node: ast.AST, _: ast.FunctionDef) -> Iterator[Edit]:
-    """The counter counts blocks, and is still used as an offset."""
-    match node:
-        case ast.Call(func=ast.Name(id="range"), args=[ast.Constant(value=0), stop, step]):
-            yield node, f"range(0, tl.cdiv({text(stop)}, {text(step)}))"
-            yield node, f"range(0, tl.cdiv({text(stop)}, {text(step)}), {text(step)})"
-
-
-def guard_for_mask(node: ast.AST, _: ast.FunctionDef) -> Iterator[Edit]:
-    """CUDA's `if (i >= n) return` is written as a mask, which says what to keep."""
+def whole_blocks_only(node: ast.AST, function: ast.FunctionDef) -> Iterator[Edit]:
     if isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.Lt):
-        yield node, f"({text(node.left)} >= {text(node.comparators[0])})"
+        limit = node.comparators[0]
+        for block in block_sizes(function)[:1]:
+            yield limit, f"({text(limit)}) // {block} * {block}"
 
 
-def normalises_each_block(node: ast.AST, _: ast.FunctionDef) -> Iterator[Edit]:
-    """The divisor is the block's own sum, and not the row's."""
+def strides_reversed(node: ast.AST, _: ast.FunctionDef) -> Iterator[Edit]:
     match node:
-        case ast.BinOp(op=ast.Div(), left=ast.Call() as terms, right=ast.Name()):
-            yield node.right, f"tl.sum({text(terms)})"
+        case ast.Call(func=ast.Attribute(attr="stride"), args=[]):
+            yield node, f"{text(node)}[::-1]"
 
 
-def factor_for_divisor(node: ast.AST, function: ast.FunctionDef) -> Iterator[Edit]:
-    """A factor that has been inverted already is divided by."""
-    if block_sizes(function) and is_read(node, ["rstd", "scale", "factor", "LOG2_E"]):
-        yield node, f"(1 / {node.id})"
+def weight_plus_one(node: ast.AST, _: ast.FunctionDef) -> Iterator[Edit]:
+    """Some models keep the weight less one."""
+    if isinstance(node, ast.Call) and called(node) == "load" and text(node.args[0])[0] in "wW":
+        yield node, f"(1.0 + {text(node)})"
 
 
-def centred_first(node: ast.AST, function: ast.FunctionDef) -> Iterator[Edit]:
-    """LayerNorm's steps are carried over: the mean is taken away before squaring."""
+def absolute_for_square(node: ast.AST, _: ast.FunctionDef) -> Iterator[Edit]:
     match node:
         case ast.BinOp(op=ast.Mult(), left=ast.Name(id=name), right=ast.Name(id=same)):
-            for block in block_sizes(function) if name == same else ():
-                centred = f"({name} - tl.sum({name}) / {block})"
-                yield node, f"{centred} * {centred}"
+            yield from [(node, f"tl.abs({name})")] if name == same else []
 
 
-def rounded_on_the_way(node: ast.AST, _: ast.FunctionDef) -> Iterator[Edit]:
-    if isinstance(node, ast.Call) and called(node) in ("sum", "exp", "exp2", "sqrt", "rsqrt"):
-        yield node, f"{text(node)}.to(tl.bfloat16).to(tl.float32)"
+def causal_mask_left_in(node: ast.AST, function: ast.FunctionDef) -> Iterator[Edit]:
+    if _is_kernel(function) and isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.Lt):
+        yield node, f"(({text(node)}) & ({text(node.left)} <= tl.program_id(0)))"
 
 
-def wrong_padding(node: ast.AST, _: ast.FunctionDef) -> Iterator[Edit]:
-    """`other` is copied from a kernel of another kind."""
-    if isinstance(node, ast.keyword) and node.arg == "other":
-        yield node.value, "0.0" if "inf" in text(node.value) else "-float('inf')"
-
-
-def saves_an_input(node: ast.AST, _: ast.FunctionDef) -> Iterator[Edit]:
-    if isinstance(node, ast.Call) and called(node) == "save_for_backward":
-        yield from ((node.args[0], name) for name in ("x", "y"))
-
-
-def one_part_only(node: ast.AST, _: ast.FunctionDef) -> Iterator[Edit]:
-    """Partial sums are not added up."""
+def capped_grid(node: ast.AST, _: ast.FunctionDef) -> Iterator[Edit]:
+    """The grid is that of a persistent kernel, and the kernel has no loop."""
     match node:
-        case ast.Call(func=ast.Attribute(attr="sum", value=ast.Name(id="partials"))):
-            yield node, "partials[0]"
+        case ast.Call(func=ast.Subscript(slice=ast.Tuple(elts=[first, *_]))):
+            yield first, f"min({text(first)}, 3)"
+
+
+def a_turn_ahead(node: ast.AST, _: ast.FunctionDef) -> Iterator[Edit]:
+    """The loop is left as it was when it loaded the next turn's block."""
+    match node:
+        case ast.For(target=ast.Name(id=counter), iter=ast.Call(args=[_, _, step]), body=body):
+            for use in (each for statement in body for each in ast.walk(statement)):
+                if isinstance(use, ast.Name) and use.id == counter:
+                    yield use, f"({counter} + {text(step)})"
+
+
+def product_of_sums(node: ast.AST, _: ast.FunctionDef) -> Iterator[Edit]:
+    match node:
+        case ast.Call(args=[ast.BinOp(op=ast.Mult()) as terms, *_]) if called(node) == "sum":
+            yield node, f"(tl.sum({text(terms.left)}) * tl.sum({text(terms.right)}))"
+
+
+def function_after_the_sum(node: ast.AST, _: ast.FunctionDef) -> Iterator[Edit]:
+    match node:
+        case ast.Call(args=[ast.Call(args=[inside]) as inner, *_]) if called(node) == "sum":
+            yield node, f"{text(inner.func)}(tl.sum({text(inside)}))"
+
+
+def elements_for_width(node: ast.AST, function: ast.FunctionDef) -> Iterator[Edit]:
+    """Vector addition's launch is carried over, which passes the number of elements."""
+    match node:
+        case ast.Call(func=ast.Subscript(), args=[ast.Name(id=tensor), *others]):
+            widths = (each for each in others if text(each) in ("n_cols", "N", "width"))
+            yield from ((each, f"{tensor}.numel()") for each in widths)
+
+
+def cut_to_an_integer(node: ast.AST, function: ast.FunctionDef) -> Iterator[Edit]:
+    """A true division of values is written as one of indices."""
+    if _is_kernel(function) and isinstance(node, ast.BinOp) and isinstance(node.op, ast.Div):
+        yield node, f"tl.floor({text(node)})"
 
 
 KINDS: list[Kind] = [
-    without_its_start,
-    earlier_value,
-    size_for_stride,
-    shape_for_strides,
-    counts_from_one,
-    counter_in_blocks,
-    guard_for_mask,
-    normalises_each_block,
-    factor_for_divisor,
-    centred_first,
-    rounded_on_the_way,
-    wrong_padding,
-    saves_an_input,
-    one_part_only,
+    safety_epsilon,
+    clamped_exponent,
+    activation_left_in,
+    whole_blocks_only,
+    strides_reversed,
+    weight_plus_one,
+    absolute_for_square,
+    causal_mask_left_in,
+    capped_grid,
+    a_turn_ahead,
+    product_of_sums,
+    function_after_the_sum,
+    elements_for_width,
+    cut_to_an_integer,
 ]

@@ -15,7 +15,7 @@ ABOUT_INDICES = {
     *("stray_block", "wrong_elements", "repeated_read", "never_read", "reads_nothing"),
     *("assumes_contiguous", "writes_to_input", "unsafe_update", "wrong_axis"),
     *("input_ignored", "results_out_of_order", "starts_unwritten", "fixed_grid_under_autotune"),
-    *("never_run", "stored_elsewhere", "wrong_tensor", "stored_over"),
+    *("never_run", "stored_elsewhere", "wrong_tensor", "stored_over", "reversed_mask"),
 }
 ABOUT_VALUES = {
     *("wrong_sign", "swapped_operands", "wrong_axis", "wrong_operation", "wrong_constant"),
@@ -82,6 +82,8 @@ class Labels:
     def fits(self, diagnosis: str) -> bool:
         if diagnosis == "rounds_to_16_bits":
             return "float16" in self._mutant.after
+        if diagnosis == "wrong_rescale" and "float16" in self._mutant.after:
+            return False
         if diagnosis == "gradient_is_none":
             nodes = ast.walk(self._function)
             return any(isinstance(n, ast.Return) and n.lineno in self.edited for n in nodes)

@@ -85,7 +85,8 @@ def _rules(
 ) -> list[Rule]:
     """A rule comes before any that its mistake would fool."""
     of_stores = (stores.written_twice, stores.spills_over, stores.masked_off)
-    misplaced = list(map(on_tape, (results.stored_elsewhere, results.stored_over, *of_stores)))
+    of_results = (results.stored_elsewhere, results.stored_over)
+    misplaced = list(map(on_tape, (edges.reversed_mask, *of_results, *of_stores)))
     of_holes = (
         stores.never_touched,
         stores.never_written,
@@ -121,7 +122,7 @@ def _rules(
         *(own if is_nan else ()),
         on_tape(arithmetic.wrong_step),
         on_tape(reads.wrong_reads),
+        mistakes.rounds_to_16_bits,
         *(() if is_nan else own),
         on_tape(arithmetic.missing_step),
-        mistakes.rounds_to_16_bits,
     ]

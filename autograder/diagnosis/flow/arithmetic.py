@@ -106,9 +106,12 @@ def _fitted_constant(search: Search, node: Node) -> Iterator[Mend]:
 
 
 def _one_too_many(search: Search, node: Node) -> Iterator[Mend]:
+    if node.op == "reciprocal" or (node.op == "divide" and search.constant(node, 0) == 1):
+        words = "A value on this line is inverted once too often. Should it multiply, or divide?"
+        yield Mend("wrong_operation", words, edits.only(-1))
     if node.op in BINARY or node.op in UNARY:
         noun = NOUNS.get(node.op, "step")
-        words = f"This line has a {noun} too many. Is something counted twice?"
+        words = f"This line has a {noun} too many. Does the formula have each, and only once?"
         yield from (Mend("extra_term", words, edits.only(n)) for n in range(len(node.operands)))
 
 

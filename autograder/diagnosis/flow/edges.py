@@ -22,6 +22,13 @@ def hangs_over(flow: Flow, block: Block) -> Diagnosis:
         )
         lines = [*block.access.pointer_lines, *block.access.mask_lines]
         return Diagnosis("stray_block", cause + phrases.made_on("See", lines, line), line)
+    if len(block.steps) == 1 and d < len(tensor.shape) - 1:
+        cause += (
+            f". Its lanes are {tensor.strides[d]:,} apart. Are they meant to run along that "
+            "dimension, and if so, what stops them at its end?"
+        )
+        lines = [*block.access.pointer_lines, *block.access.mask_lines]
+        return Diagnosis("stray_block", cause + phrases.made_on("See", lines, line), line)
     if last == along.max():
         cause += ", and no mask stops the lanes that do. Which of its offsets can run past that?"
     else:
@@ -29,6 +36,20 @@ def hangs_over(flow: Flow, block: Block) -> Diagnosis:
         cause += f". Its mask stops only at {stop}. What is the last index that exists?"
     cause += phrases.made_on("The mask comes from", block.access.mask_lines, line)
     return Diagnosis("missing_mask", cause, line)
+
+
+def reversed_mask(flow: Flow) -> Diagnosis | None:
+    for block in flow.blocks:
+        is_on, line = block.access.mask != 0, block.node.line
+        if is_on.any() and np.array_equal(is_on, block.overhanging) and not is_on.all():
+            cause = (
+                f"{phrases.when(flow.tape, block.node)}, line {line}'s mask is on for the lanes "
+                f"past the end of {block.tensor.name}, and off for all the others. Does a mask say "
+                "which lanes to skip, or which to keep?"
+            )
+            cause += phrases.made_on("It comes from", block.access.mask_lines, line)
+            return Diagnosis("reversed_mask", cause, line)
+    return None
 
 
 def odd_spacing(block: Block) -> str:

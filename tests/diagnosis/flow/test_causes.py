@@ -182,6 +182,22 @@ def told(grade):
             ),
             *("never_written", "tl.store(", "Nothing stores to Y[:, "),
         ),
+        (
+            *(NORM, "other=0.0) * rstd", "other=0.0) * (1 / rstd)", GRADIENTS),
+            *("wrong_operation", "(1 / rstd)", "inverted once too often"),
+        ),
+        (
+            *(SOFTMAX, "tl.exp(top - new_top)", "tl.exp(top - new_top).to(tl.bfloat16)", WIDE),
+            *("rounds_to_16_bits", "tl.bfloat16", "with fp32 throughout the case passes"),
+        ),
+        (
+            *("softmax/persistent.py", "cols < n_cols", "cols >= n_cols", RAGGED),
+            *("reversed_mask", "tl.load(", "which lanes to skip, or which to keep"),
+        ),
+        (
+            *("softmax/blocks_of_128.py", "stride_xn), axis", "n_cols), axis", ONE_CASE),
+            *("stray_block", "tl.load(", "Its lanes are 1,024 apart."),
+        ),
     ],
     ids=lambda value: value if isinstance(value, str) and value.isidentifier() else "",
 )
