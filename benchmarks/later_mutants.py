@@ -6,115 +6,101 @@ If a diagnosis is changed to suit one, move them all to tuned_mutants/ and write
 import ast
 from collections.abc import Iterator
 
-from benchmarks.mutants import Edit, Kind, block_sizes, called, text
+from benchmarks.mutants import Edit, Kind, block_sizes, called, is_kernel, text
 
 
-def _is_kernel(function: ast.FunctionDef) -> bool:
-    return any("jit" in text(decorator) for decorator in function.decorator_list)
+def half_a_block(node: ast.AST, _: ast.FunctionDef) -> Iterator[Edit]:
+    """A mask is written for a smaller block than the kernel now has."""
+    if isinstance(node, ast.keyword) and node.arg == "mask":
+        match node.value:
+            case ast.Compare(left=index):
+                yield node.value, f"({text(node.value)}) & ({text(index)} % 32 < 16)"
 
 
-def safety_epsilon(node: ast.AST, function: ast.FunctionDef) -> Iterator[Edit]:
-    """A divisor is kept away from zero, where it never was."""
-    if _is_kernel(function) and isinstance(node, ast.BinOp) and isinstance(node.op, ast.Div):
-        yield node.right, f"({text(node.right)} + 0.01)"
-
-
-def clamped_exponent(node: ast.AST, _: ast.FunctionDef) -> Iterator[Edit]:
-    if isinstance(node, ast.Call) and called(node) in ("exp", "exp2") and node.args:
-        yield node.args[0], f"tl.maximum({text(node.args[0])}, -5.0)"
-
-
-def activation_left_in(node: ast.AST, _: ast.FunctionDef) -> Iterator[Edit]:
-    """The tutorial that was copied ends in a ReLU."""
-    if isinstance(node, ast.Call) and called(node) in ("store", "atomic_add") and node.args[1:]:
-        yield node.args[1], f"tl.maximum({text(node.args[1])}, 0.0)"
-
-
-def whole_blocks_only(node: ast.AST, function: ast.FunctionDef) -> Iterator[Edit]:
-    if isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.Lt):
-        limit = node.comparators[0]
-        for block in block_sizes(function)[:1]:
-            yield limit, f"({text(limit)}) // {block} * {block}"
-
-
-def strides_reversed(node: ast.AST, _: ast.FunctionDef) -> Iterator[Edit]:
+def steps_grow(node: ast.AST, _: ast.FunctionDef) -> Iterator[Edit]:
+    """A loop's step is taken as a number of blocks, where it is one of elements."""
     match node:
-        case ast.Call(func=ast.Attribute(attr="stride"), args=[]):
-            yield node, f"{text(node)}[::-1]"
+        case ast.Call(func=ast.Name(id="range"), args=[_, _, step]):
+            yield step, f"{text(step)} * {text(step)}"
 
 
-def weight_plus_one(node: ast.AST, _: ast.FunctionDef) -> Iterator[Edit]:
-    """Some models keep the weight less one."""
-    if isinstance(node, ast.Call) and called(node) == "load" and text(node.args[0])[0] in "wW":
-        yield node, f"(1.0 + {text(node)})"
-
-
-def absolute_for_square(node: ast.AST, _: ast.FunctionDef) -> Iterator[Edit]:
+def last_index_for_size(node: ast.AST, _: ast.FunctionDef) -> Iterator[Edit]:
+    """The wrapper passes the last row or column, and the kernel takes it for a size."""
     match node:
-        case ast.BinOp(op=ast.Mult(), left=ast.Name(id=name), right=ast.Name(id=same)):
-            yield from [(node, f"tl.abs({name})")] if name == same else []
+        case ast.Call(func=ast.Subscript(), args=arguments):
+            sizes = (a for a in arguments if text(a) in ("M", "K", "n_rows", "n_cols", "width"))
+            yield from ((size, f"{text(size)} - 1") for size in sizes)
 
 
-def causal_mask_left_in(node: ast.AST, function: ast.FunctionDef) -> Iterator[Edit]:
-    if _is_kernel(function) and isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.Lt):
-        yield node, f"(({text(node)}) & ({text(node.left)} <= tl.program_id(0)))"
-
-
-def capped_grid(node: ast.AST, _: ast.FunctionDef) -> Iterator[Edit]:
-    """The grid is that of a persistent kernel, and the kernel has no loop."""
+def padded_rows(node: ast.AST, function: ast.FunctionDef) -> Iterator[Edit]:
+    """Rows are taken to be padded to a multiple of 16."""
     match node:
-        case ast.Call(func=ast.Subscript(slice=ast.Tuple(elts=[first, *_]))):
-            yield first, f"min({text(first)}, 3)"
+        case ast.BinOp(op=ast.Mult(), right=ast.Name(id="N" | "n_cols" | "width") as width):
+            if is_kernel(function):
+                yield width, f"(tl.cdiv({width.id}, 16) * 16)"
 
 
-def a_turn_ahead(node: ast.AST, _: ast.FunctionDef) -> Iterator[Edit]:
-    """The loop is left as it was when it loaded the next turn's block."""
+def counts_backwards(node: ast.AST, _: ast.FunctionDef) -> Iterator[Edit]:
+    """The programs are put in reverse order, with no 1 taken away."""
+    if isinstance(node, ast.Call) and called(node) == "program_id" and node.args:
+        yield node, f"(tl.num_programs({text(node.args[0])}) - {text(node)})"
+
+
+def loads_every_other(node: ast.AST, _: ast.FunctionDef) -> Iterator[Edit]:
+    """One load's pointers are those of a kernel that works on pairs."""
     match node:
-        case ast.For(target=ast.Name(id=counter), iter=ast.Call(args=[_, _, step]), body=body):
-            for use in (each for statement in body for each in ast.walk(statement)):
-                if isinstance(use, ast.Name) and use.id == counter:
-                    yield use, f"({counter} + {text(step)})"
+        case ast.Call(args=[ast.BinOp(op=ast.Add(), right=offsets), *_]) if called(node) == "load":
+            yield offsets, f"({text(offsets)}) // 2 * 2"
 
 
-def product_of_sums(node: ast.AST, _: ast.FunctionDef) -> Iterator[Edit]:
+def sigmoid_for_exp(node: ast.AST, function: ast.FunctionDef) -> Iterator[Edit]:
+    if is_kernel(function) and isinstance(node, ast.Call) and called(node) == "exp":
+        yield node.func, "tl.sigmoid"
+
+
+def sum_over_block(node: ast.AST, function: ast.FunctionDef) -> Iterator[Edit]:
+    """A sum is made a mean, as in the norm."""
+    if isinstance(node, ast.Call) and called(node) == "sum":
+        yield from ((node, f"({text(node)} / {block})") for block in block_sizes(function)[:1])
+
+
+def scaled_scores(node: ast.AST, function: ast.FunctionDef) -> Iterator[Edit]:
+    """Attention's scale is carried over to what is loaded."""
+    if is_kernel(function) and isinstance(node, ast.Call) and called(node) == "load":
+        yield node, f"({text(node)} * 0.125)"
+
+
+def bias_left_in(node: ast.AST, _: ast.FunctionDef) -> Iterator[Edit]:
+    """A line that marked each program's results for debugging was never taken out."""
+    if isinstance(node, ast.Call) and called(node) == "store" and node.args[1:]:
+        yield node.args[1], f"({text(node.args[1])}) + tl.program_id(0)"
+
+
+def log_of_the_sum(node: ast.AST, _: ast.FunctionDef) -> Iterator[Edit]:
+    """Log-softmax's step is kept."""
     match node:
-        case ast.Call(args=[ast.BinOp(op=ast.Mult()) as terms, *_]) if called(node) == "sum":
-            yield node, f"(tl.sum({text(terms.left)}) * tl.sum({text(terms.right)}))"
+        case ast.BinOp(op=ast.Div(), left=ast.Call() | ast.Name(id="e"), right=ast.Name() as total):
+            yield total, f"tl.log({total.id})"
 
 
-def function_after_the_sum(node: ast.AST, _: ast.FunctionDef) -> Iterator[Edit]:
+def only_the_first_turn(node: ast.AST, _: ast.FunctionDef) -> Iterator[Edit]:
+    """A loop was cut short for debugging."""
     match node:
-        case ast.Call(args=[ast.Call(args=[inside]) as inner, *_]) if called(node) == "sum":
-            yield node, f"{text(inner.func)}(tl.sum({text(inside)}))"
-
-
-def elements_for_width(node: ast.AST, function: ast.FunctionDef) -> Iterator[Edit]:
-    """Vector addition's launch is carried over, which passes the number of elements."""
-    match node:
-        case ast.Call(func=ast.Subscript(), args=[ast.Name(id=tensor), *others]):
-            widths = (each for each in others if text(each) in ("n_cols", "N", "width"))
-            yield from ((each, f"{tensor}.numel()") for each in widths)
-
-
-def cut_to_an_integer(node: ast.AST, function: ast.FunctionDef) -> Iterator[Edit]:
-    """A true division of values is written as one of indices."""
-    if _is_kernel(function) and isinstance(node, ast.BinOp) and isinstance(node.op, ast.Div):
-        yield node, f"tl.floor({text(node)})"
+        case ast.Call(func=ast.Name(id="range"), args=[start, stop, step]):
+            yield stop, f"tl.minimum({text(stop)}, {text(start)} + {text(step)})"
 
 
 KINDS: list[Kind] = [
-    safety_epsilon,
-    clamped_exponent,
-    activation_left_in,
-    whole_blocks_only,
-    strides_reversed,
-    weight_plus_one,
-    absolute_for_square,
-    causal_mask_left_in,
-    capped_grid,
-    a_turn_ahead,
-    product_of_sums,
-    function_after_the_sum,
-    elements_for_width,
-    cut_to_an_integer,
+    half_a_block,
+    steps_grow,
+    last_index_for_size,
+    padded_rows,
+    counts_backwards,
+    loads_every_other,
+    sigmoid_for_exp,
+    sum_over_block,
+    scaled_scores,
+    bias_left_in,
+    log_of_the_sum,
+    only_the_first_turn,
 ]

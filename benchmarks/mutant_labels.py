@@ -4,7 +4,7 @@ import ast
 import itertools
 from collections.abc import Iterator
 
-from benchmarks.mutants import Mutant, called, is_read
+from benchmarks.mutants import Mutant, called, is_kernel, is_read
 
 ACCESSES = ("load", "store", "atomic_add", "dot")
 ASSIGNMENT = ast.Assign | ast.AugAssign | ast.AnnAssign
@@ -51,10 +51,6 @@ def _span(node: ast.expr | ast.stmt) -> range:
     return range(node.lineno, (node.end_lineno or 0) + 1)
 
 
-def _is_kernel(function: ast.FunctionDef) -> bool:
-    return any("jit" in ast.unparse(decorator) for decorator in function.decorator_list)
-
-
 class Labels:
     def __init__(self, right_source: str, mutant: Mutant) -> None:
         tree = ast.parse(right_source)
@@ -70,9 +66,12 @@ class Labels:
         for helper in self._functions:
             if any(called(node) == helper.name for line in self.lines for node in self._on(line)):
                 self.lines |= {line for line in _span(helper) if self._is_product(self._on(line))}
+        # A size that a launch passes can be a mean's divisor, as well as a mask's limit.
+        self._divisions = set() if is_kernel(self._function) else self._divisions_by(mutant.before)
+        self.lines |= self._divisions
         if self.is_about_values:
             self.lines |= self._uses_in_other_functions()
-        elif not _is_kernel(self._function) or self._has_callers():
+        elif not is_kernel(self._function) or self._has_callers():
             # An index that a wrapper or a helper spoils is in an access of some kernel.
             for function in self._functions:
                 for span, _, parts in _statements(function):
@@ -84,12 +83,19 @@ class Labels:
             return "float16" in self._mutant.after
         if diagnosis == "wrong_rescale" and "float16" in self._mutant.after:
             return False
+        if diagnosis == "wrong_constant" and self._divisions:
+            return True
         if diagnosis == "gradient_is_none":
             nodes = ast.walk(self._function)
             return any(isinstance(n, ast.Return) and n.lineno in self.edited for n in nodes)
         if diagnosis == "count_rounds_down":
             return "//" in self._mutant.after or "cdiv" in self._mutant.before
         return diagnosis in (ABOUT_VALUES if self.is_about_values else ABOUT_INDICES)
+
+    def _divisions_by(self, name: str) -> set[int]:
+        nodes = (node for f in self._functions if is_kernel(f) for node in ast.walk(f))
+        divisions = (n for n in nodes if isinstance(n, ast.BinOp) and isinstance(n.op, ast.Div))
+        return {each.lineno for each in divisions if is_read(each.right, [name])}
 
     def _uses_in_other_functions(self) -> set[int]:
         """A value is followed to a helper's callers, or into a kernel that it is passed to."""
@@ -99,7 +105,7 @@ class Labels:
         is_passed = any((a.lineno, a.col_offset) == (mutant.line, mutant.column) for a in passed)
         name = mutant.before.rpartition(".")[2] if is_passed else ""
         lines = set[int]()
-        for span, _, parts in (s for f in others if _is_kernel(f) for s in _statements(f)):
+        for span, _, parts in (s for f in others if is_kernel(f) for s in _statements(f)):
             nodes = [node for part in parts for node in ast.walk(part)]
             is_use = any(is_read(node, [name]) for node in nodes) and not self._is_product(parts)
             if is_use or any(called(node) == self._function.name for node in nodes):
@@ -149,7 +155,7 @@ class Labels:
         if self._changes_an_access():
             return False
         values = {"eps"}
-        if _is_kernel(function) and not self._is_product([function]):
+        if is_kernel(function) and not self._is_product([function]):
             values |= {argument.arg for argument in function.args.args}
         for _ in range(4):
             for _, sets, parts in _statements(function):
@@ -161,6 +167,8 @@ class Labels:
                     case ast.stmt() if self._is_value(parts[0], values):
                         values |= sets
         around = [node for node in ast.walk(function) if _holds(node, mutant)]
+        if any(isinstance(n, ast.Compare) and not self._is_value(n, values) for n in around):
+            return False  # A mask, wherever it is used.
         for outer, inner in reversed(list(itertools.pairwise(around))):
             if (
                 isinstance(outer, ast.Call)
@@ -177,7 +185,7 @@ class Labels:
             if self._launches([outer]) or (self._is_access(outer) and called(outer) != "dot"):
                 return self._is_value(inner, values)
             has_eps = any("eps" in ast.unparse(argument) for argument in outer.args)
-            if has_eps and not _is_kernel(function) and called(outer) not in PYTORCH_MATHS:
+            if has_eps and not is_kernel(function) and called(outer) not in PYTORCH_MATHS:
                 return self._is_value(inner, values)  # The wrapper only hands eps on.
         return any(self._is_value(node, values) for node in around)
 
@@ -201,13 +209,13 @@ class Labels:
                 stores.append(f"{place} {sum(call in ast.walk(block) for block in blocks)}")
             elif called(call) == "load":
                 loads.append(_joined([call.func, *call.args[:2], *masks]))
-            elif _is_kernel(function) and called(call) != "dot" and self._is_access(call):
+            elif is_kernel(function) and called(call) != "dot" and self._is_access(call):
                 loads.append(_joined(call.args))
         return sorted(loads), sorted(stores)
 
     def _is_value(self, node: ast.AST, values: set[str]) -> bool:
-        makers = MAKES_VALUES if _is_kernel(self._function) else PYTORCH_MATHS
-        if called(node) in makers or (_is_kernel(self._function) and self._is_access(node)):
+        makers = MAKES_VALUES if is_kernel(self._function) else PYTORCH_MATHS
+        if called(node) in makers or (is_kernel(self._function) and self._is_access(node)):
             return True
         if isinstance(node, ast.Name):
             return node.id in values

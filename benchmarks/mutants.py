@@ -29,6 +29,10 @@ def is_read(node: ast.AST, names: Collection[str]) -> TypeGuard[ast.Name]:
     return isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load) and node.id in names
 
 
+def is_kernel(function: ast.FunctionDef) -> bool:
+    return any("jit" in text(decorator) for decorator in function.decorator_list)
+
+
 def block_sizes(function: ast.FunctionDef) -> list[str]:
     """A kernel's parameters that give the size of a block."""
     names = (argument.arg for argument in function.args.args if argument.annotation)

@@ -1,5 +1,5 @@
 """The kinds of mutant that the diagnoses were tuned on."""
 
-from benchmarks.tuned_mutants import calls, habits, names, operators, statements
+from benchmarks.tuned_mutants import calls, habits, leftovers, names, operators, statements
 
-KINDS = [*operators.KINDS, *names.KINDS, *calls.KINDS, *statements.KINDS, *habits.KINDS]
+KINDS = [kind for m in (operators, names, calls, statements, habits, leftovers) for kind in m.KINDS]

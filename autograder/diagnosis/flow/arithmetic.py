@@ -23,7 +23,8 @@ BINARY = {
     "minimum": "a minimum",
 }
 UNARY = ("exp", "exp2", "log", "log2", "sqrt", "rsqrt", "reciprocal", "square", "absolute")
-STANDS_FOR = " What should it stand for?"
+RARER_FUNCTIONS = ("floor", "ceil", "sin", "cos", "tanh", "erf")
+STANDS_FOR = " What should it stand for, and does the formula have it?"
 NOUNS = {"add": "term", "subtract": "term", "multiply": "factor", "divide": "factor"}
 
 
@@ -40,6 +41,17 @@ def _masked_lanes(search: Search, node: Node) -> Iterator[Mend]:
                 words,
                 edits.with_constant(search, 1, fill),
             )
+
+
+def _dropped_lanes(search: Search, node: Node) -> Iterator[Mend]:
+    if node.op == "where" and search.is_fixed[node.operands[0]].all():
+        words = (
+            "The condition of this line's `where` replaces lanes that the result needs. Which "
+            "index should each part of it compare, and with which size?"
+        )
+        for kept, other in [(1, 2), (2, 1)]:
+            if search.constant(node, other) is not None:
+                yield Mend("mask_too_tight", words, edits.only(kept))
 
 
 def _sign_or_order(search: Search, node: Node) -> Iterator[Mend]:
@@ -109,7 +121,7 @@ def _one_too_many(search: Search, node: Node) -> Iterator[Mend]:
     if node.op == "reciprocal" or (node.op == "divide" and search.constant(node, 0) == 1):
         words = "A value on this line is inverted once too often. Should it multiply, or divide?"
         yield Mend("wrong_operation", words, edits.only(-1))
-    if node.op in BINARY or node.op in UNARY:
+    if node.op in (*BINARY, *UNARY, *RARER_FUNCTIONS):
         noun = NOUNS.get(node.op, "step")
         words = f"This line has a {noun} too many. Does the formula have each, and only once?"
         yield from (Mend("extra_term", words, edits.only(n)) for n in range(len(node.operands)))
@@ -179,7 +191,7 @@ def _missing_function(search: Search, node: Node) -> Iterator[Mend]:
 
 def _missing_reduction(search: Search, node: Node) -> Iterator[Mend]:
     words = "A block's lanes are used one by one where they should be combined. Along which axis?"
-    for place in edits.places(node):
+    for place in edits.places(node) if node.op != "where" else ():
         for op, axis in itertools.product(("sum", "max"), (-1, 0)):
             yield Mend("missing_reduction", words, place(edits.reduced(op, axis)))
 
@@ -245,7 +257,7 @@ def _first(flow: Flow, *kinds: Mends) -> Diagnosis | None:
 
 def wrong_step(flow: Flow) -> Diagnosis | None:
     """The changes that are quick to try. A constant that is fitted can make up for much else."""
-    constants = (_masked_lanes, _given_constant, _usual_constant)
+    constants = (_masked_lanes, _dropped_lanes, _given_constant, _usual_constant)
     # Another operation can stand in for one of these by chance, as max(x, x) does for x.
     plain = (_brackets, _one_too_many, _sign_or_order, other_tensors.mends)
     steps = (_other_operation, _missing_reduction, _negated, _transposed)

@@ -198,6 +198,14 @@ def told(grade):
             *("softmax/blocks_of_128.py", "stride_xn), axis", "n_cols), axis", ONE_CASE),
             *("stray_block", "tl.load(", "Its lanes are 1,024 apart."),
         ),
+        (
+            *("custom_op/tuned_warps.py", "where(cols < N, h", "where(cols < 7, h", ONE_CASE),
+            *("mask_too_tight", "cols < 7", "replaces lanes that the result needs"),
+        ),
+        (
+            *(NORM, "tl.sum(h * h) / n_cols", "tl.floor(tl.sum(h * h) / n_cols)", ONE_CASE),
+            *("extra_term", "tl.floor", "a step too many"),
+        ),
     ],
     ids=lambda value: value if isinstance(value, str) and value.isidentifier() else "",
 )
