@@ -28,6 +28,7 @@ softmax/first.py: &first
   slow: true
   verdicts: { "*": passed }
 gemm/first.py: *first
+gemm/top_rung.py: *first
 custom_op/first.py: *first
 softmax/autotuned.py: *right
 softmax/persistent.py: *right

@@ -34,6 +34,10 @@ def glu(x: torch.Tensor, gate: torch.Tensor) -> torch.Tensor:
     return x * gate.sigmoid()
 
 
+def grouped_order(x: torch.Tensor) -> torch.Tensor:
+    return torch.cat([band.T.flatten() for band in x.split(4)]).view(x.shape)
+
+
 def _on_vectors(pytorch: Callable[..., torch.Tensor], *names: str, **fields: Any) -> Problem:
     def cases(sizes: Sizes) -> Iterator[Case]:
         plain, ragged = problem.plain, (sizes.odd(5001, 5999),)
@@ -76,11 +80,20 @@ def _tiles(sizes: Sizes) -> Iterator[Case]:
     yield strided("sliced", BF16, ragged, plain, x=sliced)
 
 
+def _bands(sizes: Sizes) -> Iterator[Case]:
+    plain, hint = EXERCISES["exercise_grouped_order"].plain, "The last band has fewer than 4 rows."
+    yield Case("basic", "one band", FP32, (4, 3), plain)
+    yield Case("basic", "whole bands", FP32, (12, 5), plain)
+    yield Case("shapes", "short last band", FP32, (sizes.odd(9, 15), 7), plain, hint)
+    yield Case("shapes", "one short band", FP32, (2, 6), plain, hint)
+
+
 _PROBLEMS = [
     _on_vectors(squared_difference, "x", "y"),
     simple_problem(logsumexp, arguments={"x": "MN"}, output="M", cases=_rows),
     simple_problem(transpose, arguments={"x": "MN"}, output="NM", cases=_tiles),
     _on_vectors(leaky_relu, "x"),
     _on_vectors(glu, "x", "gate", differentiable=True),
+    simple_problem(grouped_order, arguments={"x": "MN"}, output="MN", cases=_bands),
 ]
 EXERCISES = {f"exercise_{problem.name}": problem for problem in _PROBLEMS}

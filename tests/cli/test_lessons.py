@@ -68,6 +68,7 @@ def test_an_exercise_can_be_solved_by_changing_its_kernel_alone(check, solution,
             "fixed_grid_under_autotune",
         ),
         ("6_custom_op", " * (1 - s)", "", "missing_term"),
+        ("9_ladders", "tl.minimum(M - top, GROUP)", "GROUP", "stray_block"),
     ],
 )
 def test_each_exercise_catches_the_mistake_that_it_is_about(check, lesson, right, wrong, diagnosis):

@@ -136,7 +136,7 @@ def _speed(config: Config, timed: Sequence[AssignedProblem]) -> Iterator[str]:
         "among a problem's shapes. Your ratio on a shape is the baseline's time over yours. You "
         "earn all of the shape's points at the ratio below, and in proportion under it. A wrong "
         "result earns nothing for its shape. Only the GPU's time counts, unless your function "
-        "waits for the GPU, as `.item()` does."
+        "needs a value back from the GPU to get its result."
     )
     rows = []
     for each in timed:

@@ -1,0 +1,57 @@
+"""Measure each rung of lesson 9's ladders. Needs a GPU.
+
+python -m benchmarks.ladders [--out DIR]
+"""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+from benchmarks.submissions import grade_class, sample
+
+ONE_STAGE = "num_stages=stages", "num_stages=1"
+UNGROUPED = "GROUP = tl.constexpr(8)", "GROUP = tl.constexpr(1)"
+UNALIGNED = "8 if n_cols % 8 == 0 else 1", "1"
+ONE_ROW = "max(2048 // block, 1)", "1"
+A_PROGRAM_A_TILE = "min(tiles, sms)", "tiles"
+# Each rung is a sample, less the ideas of the rungs above it.
+RUNGS: dict[str, tuple[str, list[tuple[str, str]]]] = {
+    "softmax-0": ("first", []),
+    "softmax-1": ("tuned", [ONE_ROW, UNALIGNED]),
+    "softmax-2": ("tuned", [UNALIGNED]),
+    "softmax-3": ("tuned", []),
+    "gemm-0": ("first", []),
+    "gemm-1": ("tuned", [UNGROUPED, ONE_STAGE]),
+    "gemm-2": ("tuned", [ONE_STAGE]),
+    "gemm-3": ("tuned", []),
+    "gemm-4": ("top_rung", [A_PROGRAM_A_TILE]),
+    "gemm-5": ("top_rung", []),
+}
+
+
+def source(rung: str) -> str:
+    name, edits = RUNGS[rung]
+    text = sample(rung.partition("-")[0], name)
+    for idea, without in edits:
+        if text.count(idea) != 1:
+            raise SystemExit(f"{rung} needs `{idea}` exactly once in its sample.")
+        text = text.replace(idea, without)
+    return text
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--out", type=Path, default=Path("results/ladders"))
+    out = parser.parse_args().out
+    with tempfile.TemporaryDirectory() as folder:
+        _, reports = grade_class(Path(folder), {rung: source(rung) for rung in RUNGS}, out)
+    print("| rung | ratio on each shape |\n|---|---|")
+    for rung, report in reports.items():
+        timed = report.problems[rung.partition("-")[0]].speed
+        ratios = (shape.verdict if shape.ratio is None else f"{shape.ratio:.2f}" for shape in timed)
+        print(f"| {rung} | {', '.join(ratios)} |")
+    print(f"\n{report.environment}")
+
+
+if __name__ == "__main__":
+    main()
