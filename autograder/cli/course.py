@@ -73,7 +73,9 @@ def release(
         with exit_statuses():
             if update:
                 raise UsageError("--update is for a template. Write the zip again without it.")
-            written = for_gradescope.build(folder, config or config_file.default_path())
+            warnings = for_gradescope.build(folder, config or config_file.default_path())
+        say(warnings, "yellow")
+        written = folder / for_gradescope.ZIP
         say([f"Wrote {written}. docs/class.md says how to set it up in Gradescope."])
         return
     with exit_statuses():

@@ -14,6 +14,7 @@ from course_sites import RIGHT, WRONG, notebook, write_files
 from autograder.course.gradescope import check
 from autograder.errors import GraderFault
 from autograder.report import scoring
+from autograder.settings import config_file
 
 
 @pytest.fixture
@@ -31,6 +32,13 @@ def test_the_zip_has_its_scripts_at_the_top_and_no_solution(built):
     names = built.namelist()
     assert "grader/grading.yaml" in names
     assert [name for name in names if "reference_triton/" in name or "samples/" in name] == []
+
+
+def test_the_zip_comes_with_the_warnings_of_a_release(tmp_path):
+    uneven = config_file.default_path().read_text().replace("deep: 5", "deep: 9")
+    (settings := tmp_path / "grading.yaml").write_text(uneven)
+    printed = command("release", tmp_path / "out", "--gradescope", "--config", settings).output
+    assert scoring.uneven_totals(config_file.load(settings)) in " ".join(printed.split())
 
 
 def test_the_results_have_the_score_each_group_and_the_feedback(config):
