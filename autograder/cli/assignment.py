@@ -10,8 +10,10 @@ import typer
 from autograder.cli import options
 from autograder.cli.output import exit_statuses, say
 from autograder.course.release import Released
+from autograder.errors import UsageError
 from autograder.grading import grader
 from autograder.settings import config_file
+from autograder.settings.problem_folders import STUB
 
 MOST_NAMED = 12
 
@@ -30,8 +32,19 @@ def new_problem(
         folder = create(name, config)
     is_default = config.resolve() == config_file.default_path().resolve()
     option = "" if is_default else f" --config {shlex.quote(str(config))}"
-    say([f"Wrote {folder}, and gave it points in {config}."], "bold")
+    say([f"Wrote {folder}, which has its points in {config}."], "bold")
     say([f"Make it your own, and then prove it: autograder doctor --staff{option}"])
+
+
+def settings_to_release(given: Path | None, template: Path, is_update: bool) -> Path:
+    """`new-problem` writes ./grading.yaml, which is not what `release` reads by default."""
+    default, here = config_file.default_path(), Path("grading.yaml")
+    if given is None and here.is_file() and not here.samefile(default):
+        ignored = f"./grading.yaml is read only with --config. Without it, this takes {default}."
+        if is_update and template.resolve() != Path.cwd():
+            raise UsageError(f"{ignored} Pass the one that you mean. Nothing was written.")
+        say([ignored], "yellow")
+    return given or default
 
 
 def tell_of_update(folder: Path, released: Released) -> None:
@@ -42,8 +55,9 @@ def tell_of_update(folder: Path, released: Released) -> None:
     if changes.kept:
         kept = f"These have a new version, but may hold work: {', '.join(changes.kept)}."
         say([f"{kept} They were kept. To replace one, delete it and update again."], "yellow")
-    if "week5/triton_kernel.py" in changes.kept:
-        say(["Students can copy a new stub from autograder/problems/NAME/stub.py."], "yellow")
+    stubs = [name for name in changes.added + changes.changed if name.endswith(f"/{STUB}")]
+    if stubs and "week5/triton_kernel.py" in changes.kept:
+        say([f"Students can copy a new stub from {', '.join(stubs)}."], "yellow")
     say([f"Updated {folder}." if any(files.values()) else f"Nothing changed in {folder}."], "bold")
 
 

@@ -73,14 +73,16 @@ def release(
         with exit_statuses():
             if update:
                 raise UsageError("--update is for a template. Write the zip again without it.")
-            warnings = for_gradescope.build(folder, config or config_file.default_path())
+            warnings = for_gradescope.build(
+                folder, assignment.settings_to_release(config, folder, False)
+            )
         say(warnings, "yellow")
         written = folder / for_gradescope.ZIP
         say([f"Wrote {written}. docs/class.md says how to set it up in Gradescope."])
         return
     with exit_statuses():
         write = releases.update if update else releases.release
-        released = write(folder, config or config_file.default_path())
+        released = write(folder, assignment.settings_to_release(config, folder, update))
     say(released.warnings, "yellow")
     if update:
         assignment.tell_of_update(folder, released)

@@ -32,7 +32,8 @@ def update(folder: Path, config: Path) -> Released:
 
 def _write(folder: Path, config: Path, if_cut_short: str) -> Released:
     loaded = assignment.load(config)
-    gathered, warnings = files.gather(loaded), list(cautions.of_assignment(loaded))
+    gathered = files.gather(loaded)
+    warnings = [*cautions.of_assignment(loaded), *cautions.of_links(loaded, gathered)]
     try:
         return Released(updating.write(folder, gathered), warnings)
     except OSError as error:

@@ -1,7 +1,7 @@
 """Say how many of the required problems are done, since one that passes can look like the end."""
 
 from autograder.report import standing
-from autograder.report.schema import Report, Role, Status
+from autograder.report.schema import OWN_OP, Report, Role, Status
 
 
 def done(report: Report) -> int:
@@ -32,8 +32,10 @@ def progress(report: Report) -> str:
     ]
     if count < required:
         left = [name for name, problem in named.items() if not standing.passes(problem)]
+        electives = (n for n, p in report.problems.items() if p.role == Role.ELECTIVE)
+        others = [n for n in electives if n != OWN_OP and not standing.passes(report.problems[n])]
         if choices := required - count - len(left):
-            left.append(f"{choices} of your choice")
+            left += others if len(others) == choices else [f"{choices} of your choice"]
         sentences.append(f"Still to do: {', '.join(left)}.")
         if required > 1:
             sentences.append(f"The score is the mean of {required}, and a missing one counts as 0.")

@@ -2,7 +2,7 @@
 
 import own_course
 import pytest
-from classroom import FULL
+from classroom import FULL, command
 from own_course import built_in
 
 from autograder.errors import UsageError
@@ -35,6 +35,7 @@ def solved(names, config):
     [
         (1, {}, "b", 70, ""),
         (2, {}, "b", 35, "1 of 2 required problems done. Still to do: 1 of your choice."),
+        (3, {}, "b", 23.33, "1 of 3 required problems done. Still to do: a, c."),
         (2, {}, "abc", 70, "2 of 2 required problems done."),
         (["a"], {}, "bc", 0, "0 of 1 required problem done. Still to do: a."),
         (["a", "c"], {}, "ab", 35, "1 of 2 required problems done. Still to do: c."),
@@ -62,6 +63,14 @@ def test_a_bonus_comes_on_top_in_the_headline_and_the_gradebook(settings, room, 
     room.hand_in("s", report)
     grade = room.grades("--config", tmp_path / "grading.yaml")["s"]
     assert (grade["correctness"], grade["speed"], grade["max_points"]) == ("100", "40", "100")
+    assert grade["of_which_bonus"] == "70"
+
+
+def test_a_students_sheet_has_a_row_for_a_problem_that_is_missing(settings, room, tmp_path):
+    room.hand_in("s", solved("a", settings(2)))
+    options = ["--config", tmp_path / "grading.yaml", "--out", tmp_path / "sheets"]
+    assert command("gradebook", room.folder, "--format", "sheets", *options).exit_code == 0
+    assert "not attempted: 1" in (tmp_path / "sheets/s.html").read_text()
 
 
 def test_a_challenge_for_no_points_needs_no_threshold_for_the_courses_gpu(settings):

@@ -30,6 +30,8 @@ class ReportSummary:
     is_blank: bool
     correctness: float
     speed: float
+    # The part of those two that challenges earned.
+    bonus: float
     is_provisional: bool
     is_outdated: bool
     unmeasured: float
@@ -134,6 +136,7 @@ def _summarize(grading: staleness.StoredGrading, config: Config) -> ReportSummar
         is_blank=not any(p.cases or p.diagnosis for p in report.problems.values()),
         correctness=max(round(report.score - speed, 2), 0),
         speed=speed,
+        bonus=report.bonus_points,
         is_provisional=report.provisional,
         is_outdated=grading.is_outdated,
         unmeasured=report.unmeasured_points,

@@ -6,6 +6,7 @@ from autograder.course.gradebook import marks, table
 from autograder.course.gradebook.book import Gradebook
 from autograder.course.gradebook.grades import Grade
 from autograder.course.gradebook.table import points
+from autograder.report import scoring
 from autograder.submission.files import PDF_FILE, shown
 
 
@@ -20,6 +21,8 @@ def as_csv(book: Gradebook) -> bytes:
         yield "problem", " ".join(summary.problems) if summary else ""
         for part in ("correctness", "speed"):
             yield part, points(getattr(summary, part, None))
+        if scoring.max_bonus(book.config):
+            yield "of_which_bonus", points(summary.bonus if summary else None)
         for item in book.marked_items:
             yield f"{item.id} mark", points(grade.marks.points.get(item.id))
         yield "penalty", points(grade.penalty)

@@ -8,8 +8,9 @@ from pathlib import Path
 
 import yaml
 
-from autograder.course.template import contents, handout, regions, starter
+from autograder.course.template import contents, faults, handout, regions, starter
 from autograder.course.template.assignment import AssignedProblem, Assignment, read_text
+from autograder.course.template.outline import can_load_problems
 from autograder.errors import UsageError
 from autograder.report import markdown
 from autograder.settings.config import Config
@@ -25,8 +26,11 @@ from autograder.system.checkout import CHECKOUT, IN_A_WHEEL, PACKAGE, PROBLEMS, 
 HANDOUT = "week5/README.md"
 # A course that has no checkout keeps its own wording of the handout beside its grading.yaml.
 OWN_HANDOUT = "handout.md"
-# A launch, `kernel[grid](...)`, looks like a link but for the name before it.
-LINK = re.compile(r"(?<!\w)!?\[([^]]*)\]\((?!\w+:|#)([^)#]+)[^)]*\)")
+# Code, such as `kernel[grid](...)`, can look like a link. It matches too, and has no `path`.
+LINK_OR_CODE = re.compile(
+    r"(?<!\w)!?\[(?P<text>[^]]*)\]\((?!\w+:|#)(?P<path>[^)#]+)[^)]*\)|(?P<ticks>`+).+?(?P=ticks)",
+    re.DOTALL,
+)
 Files = dict[str, bytes]
 
 
@@ -43,6 +47,8 @@ def gather(assignment: Assignment) -> Files:
     for each in assignment.problems:
         files |= _problem(assignment.config, each)
     files |= {name: text.encode() for name, text in written(assignment).items()}
+    for each in assignment.problems if can_load_problems() else ():
+        faults.check_example(assignment.config, each)
     files["grading.yaml"] = _settings(assignment.config)
     files["pyproject.toml"] = _project(files["pyproject.toml"].decode()).encode()
     container = ".devcontainer/devcontainer.json"
@@ -50,7 +56,7 @@ def gather(assignment: Assignment) -> Files:
         title = f'"name": {json.dumps(assignment.config.title)}'.encode()
         files[container] = re.sub(rb'"name": ".*"', lambda _: title, files[container], count=1)
     pages = [name for name in files if name.endswith(".md") and not name.startswith(PACKAGE.name)]
-    return files | {name: _standing_alone(name, files) for name in pages}
+    return files | {name: _standing_alone(name, files, assignment.config) for name in pages}
 
 
 def written(assignment: Assignment) -> dict[str, str]:
@@ -110,14 +116,8 @@ def _problem(config: Config, each: AssignedProblem) -> Files:
         if name == CONTRACT:  # The handout has it, and its links start from there.
             continue
         files[name] = file.read_bytes()
-        if (
-            name != STUB
-            and re.search(rb"(?m)^\s*@(triton\.)?jit\b", files[name])
-            and file.suffix != ".md"
-        ):
-            raise UsageError(
-                f"{file} has a Triton kernel, and students would get it. Move it to {STAFF}/."
-            )
+        if name != STUB:
+            faults.check_public_file(file, files[name])
     if count := each.outline.staff_cases:
         files[STAFF_COUNT] = StaffCount(count=count).model_dump_json().encode()
     return {f"{PACKAGE.name}/{PROBLEMS}/{each.id}/{name}": data for name, data in files.items()}
@@ -138,12 +138,24 @@ def _project(text: str) -> str:
     return text.replace('testpaths = ["tests"]', 'testpaths = ["week5"]').rstrip() + "\n"
 
 
-def _standing_alone(name: str, files: Files) -> bytes:
-    """A page loses its regions for staff, and a link to what students lack becomes plain text."""
+def dead_links(text: str, files: Files) -> list[str]:
+    """Those of a text that goes in the handout."""
+    links = LINK_OR_CODE.finditer(text)
+    return [link["path"] for link in links if _is_dead(link, HANDOUT, files)]
+
+
+def _is_dead(link: re.Match[str], page: str, files: Files) -> bool:
+    if link["path"] is None:
+        return False
+    target = posixpath.normpath(posixpath.join(posixpath.dirname(page), link["path"]))
+    return target not in files and not any(other.startswith(f"{target}/") for other in files)
+
+
+def _standing_alone(name: str, files: Files, config: Config) -> bytes:
+    """A page loses what is not for its students, and a link to what they lack becomes text."""
 
     def kept(link: re.Match[str]) -> str:
-        target = posixpath.normpath(posixpath.join(posixpath.dirname(name), link[2]))
-        is_there = target in files or any(other.startswith(f"{target}/") for other in files)
-        return link[0] if is_there else link[1]
+        return link["text"] if _is_dead(link, name, files) else link[0]
 
-    return LINK.sub(kept, regions.for_students(files[name].decode())).encode()
+    page = regions.for_students(files[name].decode(), config.problems)
+    return LINK_OR_CODE.sub(kept, page).encode()

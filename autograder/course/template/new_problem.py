@@ -37,12 +37,14 @@ def create(name: str, settings: Path) -> Path:
     source = settings if settings.exists() else config_file.default_path()
     config, folder = config_file.load(source), settings.parent / PROBLEMS / name
     _require_free(name, folder, config)
-    text = _with_problem(read_text(source), name, source)
+    # An instructor may have given it points before making it.
+    text = None if name in config.problems else _with_problem(read_text(source), name, source)
     files = (file for file in EXAMPLE.rglob("*") if file.suffix in (".py", ".md"))
     for file in files:
         renamed = file.read_text(encoding="utf-8").replace(EXAMPLE.name, name)
         out_folder.save(folder / file.relative_to(EXAMPLE), [renamed.encode()])
-    out_folder.save(settings, [text.encode()])
+    if text is not None:
+        out_folder.save(settings, [text.encode()])
     return folder
 
 
@@ -53,7 +55,7 @@ def _require_free(name: str, folder: Path, config: Config) -> None:
             f"{name!r:.60} cannot name a problem. Use up to 40 lower-case letters, digits and _, "
             "as in layer_norm, and no word that Python or YAML reserves."
         )
-    if folder.exists() or name in config.problems:
+    if folder.exists() or config.folders.of(name):
         raise UsageError(f"There is already a problem named {name}. Nothing was written.")
     in_package = {path.stem for path in IN_THE_PACKAGE.iterdir()}
     functions = {problem.name for problem in all_problems().values()}

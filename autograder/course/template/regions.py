@@ -2,18 +2,19 @@
 
     <!-- begin NAME --> ... <!-- end -->
 
-A region named `staff` is left out of the students' copy.
+A region named `staff` is left out of the students' copy, and so is one named `if_ID` unless that
+problem is set.
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from autograder.errors import UsageError
 from autograder.settings.config_file import suggest
 
 REGION = re.compile(r"<!-- begin (\w+) -->(.*?)<!-- end -->", re.DOTALL)
 MARK = re.compile(r"<!-- (?:begin \w+|end) -->")
-STAFF = "staff"
+STAFF, IF = "staff", "if_"
 
 
 def names(page: str) -> set[str]:
@@ -25,7 +26,7 @@ def filled(page: str, texts: Mapping[str, str], where: str) -> str:
 
     def region(found: re.Match[str]) -> str:
         name, old = found.groups()
-        if name == STAFF:
+        if name == STAFF or name.startswith(IF):
             return found[0]
         if name not in texts:
             raise UsageError(f"{where} has a region named {name}. {suggest(name, [*texts, STAFF])}")
@@ -39,6 +40,11 @@ def filled(page: str, texts: Mapping[str, str], where: str) -> str:
     return REGION.sub(region, page)
 
 
-def for_students(page: str) -> str:
-    plain = REGION.sub(lambda found: "" if found[1] == STAFF else found[2], page)
+def for_students(page: str, problems: Collection[str] = ()) -> str:
+    def region(found: re.Match[str]) -> str:
+        name, text = found.groups()
+        is_not_set = name.startswith(IF) and name.removeprefix(IF) not in problems
+        return "" if name == STAFF or is_not_set else text
+
+    plain = REGION.sub(region, page)
     return page if plain == page else re.sub(r"\n{3,}(?=[^\n])(?!def |class |@)", "\n\n", plain)

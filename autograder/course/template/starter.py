@@ -6,7 +6,7 @@ import re
 import textwrap
 from collections.abc import Iterator
 
-from autograder.course.template import handout
+from autograder.course.template import faults, handout
 from autograder.course.template.assignment import AssignedProblem, Assignment
 from autograder.errors import UsageError
 from autograder.settings.problem_folders import STUB
@@ -72,14 +72,13 @@ def notebook(source: str, assignment: Assignment) -> str:
 def _parsed(each: AssignedProblem) -> list[ast.stmt]:
     where = f"{each.id}/{STUB}"
     try:
-        statements = ast.parse(each.stub).body
+        tree = ast.parse(each.stub)
     except SyntaxError as error:
         raise UsageError(f"{where}, line {error.lineno}: {error.msg}.") from error
-    if each.outline.function not in _defined(statements):
+    if each.outline.function not in _defined(tree.body):
         raise UsageError(f"{where} should define {each.outline.function}.")
-    if "TODO" not in each.stub:
-        raise UsageError(f"{where} has no TODO, so it may be a solution. Nothing was written.")
-    return statements
+    faults.check_stub(each, tree)
+    return tree.body
 
 
 def _header(statements: list[ast.stmt]) -> list[ast.stmt]:

@@ -8,6 +8,7 @@ import pytest
 from classroom import command
 from own_course import UNTIMED, built_in
 
+from autograder.course import release
 from autograder.course.template import assignment, cautions, files, regions
 from autograder.errors import UsageError
 from autograder.settings import config_file
@@ -92,6 +93,12 @@ def test_a_contract_and_a_stub_that_windows_saved_give_the_same_files(tmp_path, 
     ("file", "old", "new", "words"),
     [
         ("problems/gated/stub.py", "TODO", "done", "may be a solution"),
+        ("problems/gated/stub.py", "tl.static_assert(False,", "pass  #", "may be a solution"),
+        ("problems/gated/stub.py", "import torch", "from . import PROBLEM", "a relative import"),
+        ("problems/gated/helper.py", "", "from .staff.cases import cases", "imports from staff/"),
+        ("problems/gated/helper.py", "", "from . import staff", "imports from staff/"),
+        ("problems/gated/contract.md", " gate=torch", " gat=torch", "has no parameter gat"),
+        ("problems/gated/contract.md", 'OwnCase("gated"', 'OwnCase("gemm"', "a case of gemm"),
         ("problems/gated/stub.py", "def triton_gated", "def other", "should define triton_gated"),
         ("problems/gated/stub.py", "return out", "return (", "gated/stub.py, line"),
         ("problems/gated/contract.md", "groups:", "gruops:", "gruops: no such key"),
@@ -120,6 +127,30 @@ def test_a_mistake_is_named_and_nothing_is_released(tmp_path, file, old, new, wo
     done = command("release", tmp_path / "template", "--config", path)
     assert (done.exit_code, words in " ".join(done.stderr.split())) == (2, True), done.output
     assert not (tmp_path / "template").exists()
+
+
+def test_a_contracts_code_stays_as_it_is_and_its_slips_are_warned_of(tmp_path):
+    path, contract = own_course.with_new_problem(tmp_path), tmp_path / "problems/gated/contract.md"
+    code = "`table[i][j](x)` or `[1, 2](a)`\n\n```python\n[f, g](x)\n```"
+    text = contract.read_text().replace("  values:", "  valeus:")
+    contract.write_text(f"{text}\n{code}\n\nSee [`this`](../docs/nowhere.md).\n")
+    own_course.write(path, rubric=[])
+    warnings = " ".join(release.release(tmp_path / "template", path).warnings)
+    assert f"{code}\n\nSee `this`." in (tmp_path / "template/week5/README.md").read_text()
+    for words in ("Did you mean values?", "links to ../docs/nowhere.md,", "There is no rubric"):
+        assert words in warnings
+
+
+def test_the_courses_own_settings_get_no_warning(tmp_path):
+    assert release.release(tmp_path / "template", config_file.default_path()).warnings == []
+
+
+def test_the_lessons_have_a_ladder_only_for_a_problem_that_is_set(tmp_path):
+    path = own_course.write(tmp_path / "grading.yaml", problems=built_in("gemm"))
+    gathered = files.gather(assignment.load(path))
+    lessons = b"".join(data for name, data in gathered.items() if name.startswith("starter/"))
+    assert b"## GEMM" in lessons
+    assert [w for w in (b"## Softmax", b"--only attention", b"#the-ladder") if w in lessons] == []
 
 
 def test_two_stubs_cannot_define_one_name(tmp_path):
