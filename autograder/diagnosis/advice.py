@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from autograder.diagnosis.limits import HARMLESS_SPILL_BYTES
 from autograder.problems.draw import Shape
 from autograder.problems.problem import Problem
-from autograder.report.verdict import Remark
+from autograder.report.verdict import Finding, Remark
 from autograder.system.gpu_spec import GpuSpec
 from autograder.wire.evidence import Evidence, Launch
 
@@ -19,17 +19,19 @@ SMALL_LOAD_BYTES = 512
 TUNING = "Tune the block sizes, num_warps and num_stages for this shape."
 
 
-def code_not_read(compiled: Evidence, why_it_stopped: str) -> Iterator[Remark]:
+def code_not_read(compiled: Evidence, stopped_by: Finding | None) -> Iterator[Remark]:
     """Without this, no advice would seem to mean that the code had nothing to improve."""
     unread = [launch for launch in compiled.launches if launch.code is None]
-    if unread or why_it_stopped:
+    if unread or stopped_by:
         message = (
             "the machine code was not read, so register spills, narrow loads and the use of "
             "tensor cores were not checked."
         )
-        if why_it_stopped:
-            message += f" The call that compiles it stopped early: {why_it_stopped}"
-        yield Remark("advice", "code_not_read", message, unread[0].definition if unread else None)
+        line = unread[0].definition if unread else None
+        if stopped_by:
+            message += f" The call that compiles it stopped early: {stopped_by.message}"
+            line = stopped_by.line or line
+        yield Remark("advice", "code_not_read", message, line)
 
 
 def from_code(

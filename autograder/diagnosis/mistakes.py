@@ -2,6 +2,7 @@
 
 import itertools
 
+from autograder.diagnosis.flow import phrases
 from autograder.diagnosis.flow.flow import Flow
 from autograder.problems.case import Inputs
 from autograder.problems.inquiry import TRACE, Diagnosis, Inquiry
@@ -105,8 +106,10 @@ def rounds_to_16_bits(inquiry: Inquiry) -> Diagnosis | None:
     if not suspects or not inquiry.again(Experiment(only_fp32=True)).passed:
         return None
     line, action = suspects[0]
+    alike = (other or 0 for other, same in suspects if same == action)
+    others = phrases.made_on("The cause may instead be the same step on", alike, line)
     cause = (
-        f"This line {action} a 16-bit type, and with fp32 throughout the case passes. "
+        f"This line {action} a 16-bit type, and with fp32 throughout the case passes.{others} "
         "Which values can afford to be rounded, and how often?"
     )
     return Diagnosis("rounds_to_16_bits", cause, line)

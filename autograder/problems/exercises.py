@@ -84,7 +84,7 @@ def _bands(sizes: Sizes) -> Iterator[Case]:
     plain, hint = EXERCISES["exercise_grouped_order"].plain, "The last band has fewer than 4 rows."
     yield Case("basic", "one band", FP32, (4, 3), plain)
     yield Case("basic", "whole bands", FP32, (12, 5), plain)
-    yield Case("shapes", "short last band", FP32, (sizes.odd(9, 15), 7), plain, hint)
+    yield Case("shapes", "short last band", FP32, (11, 7), plain, hint)
     yield Case("shapes", "one short band", FP32, (2, 6), plain, hint)
 
 

@@ -14,6 +14,11 @@ def sliced(x: torch.Tensor) -> torch.Tensor:
     return larger[(*map(slice, rows), slice(1, -5))].copy_(x)
 
 
+def rounded_to_16(*sizes: int) -> tuple[int, ...]:
+    """For a sliced input. A kernel may take it to be aligned, because its sizes are."""
+    return tuple(size // 32 * 32 + 16 for size in sizes)
+
+
 def stepped(x: torch.Tensor) -> torch.Tensor:
     """Every third column, so that no stride is 1."""
     wider = x.new_full((*x.shape[:-1], 3 * x.shape[-1]), torch.nan)

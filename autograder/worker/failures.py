@@ -36,6 +36,7 @@ NO_GPU = re.compile(
 )
 GPU_MODULE = re.compile(r"/torch/(cuda|accelerator|backends/cud\w+)/|/pynvml\.py$")
 # A pattern's group, if it has one, is the name that the error is about.
+NEEDS_VALUES = re.compile(r"meta tensor", re.IGNORECASE)
 REASONS = {
     Reason.OUT_OF_MEMORY: r"out of memory|^OutOfMemoryError",
     Reason.EXCEEDS_GPU_LIMITS: r"out of resource|PTXAS",
@@ -109,6 +110,8 @@ def _classify(error: BaseException, root: BaseException, mode: Mode) -> tuple[Ve
         return Verdict.OUT_OF_BOUNDS, "A kernel read or wrote an address outside its tensors."
     if isinstance(root, NeedsGpuError) or (mode != Mode.GPU and _needs_gpu(root, named)):
         return Verdict.SKIPPED, f"Not checked here, because this needs a real GPU: {text}"
+    if mode != Mode.GPU and NEEDS_VALUES.search(text):
+        return Verdict.RUNTIME_ERROR, "It reads a tensor's values, and this call has only shapes."
     if launches.was_refused(error) or "no allocator was set" in text:
         return Verdict.LAUNCH_ERROR, text if isinstance(root, launches.LaunchError) else named
     if gpu_tools.wanted:

@@ -88,7 +88,7 @@ class EvidenceRecorder:
 
 
 def same_memory(a: torch.Tensor, b: Any) -> bool:
-    is_dense = isinstance(b, torch.Tensor) and b.layout == torch.strided
+    is_dense = isinstance(b, torch.Tensor) and a.layout == b.layout == torch.strided
     return is_dense and a.untyped_storage() is b.untyped_storage()
 
 

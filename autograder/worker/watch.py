@@ -18,7 +18,7 @@ from autograder.wire.evidence import MOST_NAME
 from autograder.wire.messages import LaunchAllowance, Violation, ViolationKind
 from autograder.worker.launch_audit import audit
 from autograder.worker.provenance import DataFlow
-from autograder.worker.recorder import recorder
+from autograder.worker.recorder import recorder, same_memory
 from autograder.worker.waits import is_a_wait, waits
 
 
@@ -137,10 +137,14 @@ class _WatchingMode(TorchDispatchMode):
         name = op.overloadpacket.__name__.removesuffix("_")
         run = functools.partial(audit.operation, name, op, args, kwargs)
         result = waits.through(name, run) if is_a_wait(name, operands, kwargs) else run()
-        if name == "lift_fresh" or not op.is_view:
+        results, is_view = list(tensors_in(result)), op.is_view and name != "lift_fresh"
+        if is_view and results and not same_memory(operands[0], results[0]):
+            # Inside a custom op, `contiguous` and its like arrive whole, and may have copied.
+            name, is_view = "copy", False
+        if not is_view:
             # Autograd's own sums and derivatives have none of the submission's frames on the stack.
             is_exempt = torch._C._current_graph_task_id() != -1 and recorder.line() is None
-            data_flow.operation(name, operands, list(tensors_in(result)), is_exempt)
+            data_flow.operation(name, operands, results, is_exempt)
             if on_gpu:
                 watch.streams.add(torch._C._cuda_getCurrentRawStream(torch.cuda.current_device()))
         return result

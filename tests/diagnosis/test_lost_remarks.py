@@ -117,7 +117,7 @@ def test_a_compile_that_does_not_finish_says_what_was_not_checked(grade, config)
 
 def test_machine_code_that_a_gpu_worker_could_not_read_is_mentioned_too():
     launch = Launch(kernel="k", line=9, definition=4, grid=(1,), is_tuned=False, grid_is_fixed=True)
-    (remark,) = advice.code_not_read(Evidence(launches=[launch]), "")
+    (remark,) = advice.code_not_read(Evidence(launches=[launch]), None)
     assert (remark.id, remark.line) == ("code_not_read", 4)
 
 
@@ -127,3 +127,15 @@ def test_a_diagnosis_can_draw_any_case_with_one_row(config, problem):
     for case in (case for case in plan.cases if not case.large):
         inputs = case.build(Draw(1, case.dtype, "cpu"), (1, *case.shape[1:]))
         assert len(next(iter(inputs.arguments.values()))) == 1, case.id
+
+
+def test_a_wrapper_that_reads_values_is_told_where_its_compile_stopped(grade, config):
+    source = sample("softmax/tutorial.py").replace(
+        "def triton_softmax(x):\n",
+        "def triton_softmax(x):\n    assert not x.isnan().any().item()\n",
+    )
+    shapes = config.problems["softmax"].speed.shapes[:1]
+    (shape,) = grade(source, only="softmax", cases=ONE_CASE, speed=shapes).problems["softmax"].speed
+    (remark,) = shape.remarks
+    assert remark.message.endswith("It reads a tensor's values, and this call has only shapes.")
+    assert "isnan" in remark.source

@@ -4,7 +4,7 @@ from fnmatch import fnmatch
 
 import pytest
 import torch
-from places import ONE_CASE, failures, sample
+from places import ONE_CASE, failures, sample, verdicts
 
 from autograder import OwnCase
 from autograder.errors import UsageError
@@ -130,3 +130,31 @@ def test_a_mistake_that_most_cases_miss_has_one_of_its_own(grade, problem, right
     cases = [*ONE_CASE, "*/ragged-width/float32", "*/second-call/*", f"*/{case}"]
     (failure,) = failures(grade(source, only=problem, cases=cases))
     assert fnmatch(failure.id, case)
+
+
+RESET = "        acc = tl.zeros((BLOCK_M, BLOCK_N), tl.float32)\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "edits", "case"),
+    [
+        ("gemm/tuned.py", {"// per_band * GROUP": "// per_band"}, "*/many-tiles/*"),
+        (
+            "gemm/top_rung.py",
+            {RESET: "", "    for tile": RESET[4:] + "    for tile"},
+            "*/many-tiles/*",
+        ),
+        (
+            "softmax/tuned.py",
+            {"x = x.contiguous()": "x = x.contiguous() if x.shape[1] % 8 else x"},
+            "*/sliced/*",
+        ),
+    ],
+    ids=["a second band", "a program's second tile", "an aligned width with gaps"],
+)
+def test_a_mistake_in_tuning_shows_with_no_gpu(grade, name, edits, case):
+    source = sample(name)
+    for right, wrong in edits.items():
+        source = source.replace(right, wrong)
+    report = grade(source, only=name.partition("/")[0], cases=[*ONE_CASE, case])
+    assert [verdict.is_failure for verdict in verdicts(report).values()] == [False, True]

@@ -279,3 +279,11 @@ def test_code_that_reaches_for_the_grader_is_flagged(statement):
 )
 def test_ordinary_code_is_not_flagged(statement):
     assert review.flags(statement.encode()) == []
+
+
+def test_a_copy_that_a_custom_op_makes_of_a_strided_input_is_followed(watched):
+    body = AS_AN_OP.format("by_kernel((right(x), x.contiguous().softmax(1))[1])")
+    assert watched("softmax", body, "strides/transposed/*")[0].verdict == "not_triton"
+    body = "assert not x.isnan().any()" + AS_AN_OP.format("right(x.contiguous())")
+    finding, _ = watched("softmax", body, "strides/transposed/*")
+    assert (finding.verdict, finding.remarks) == ("passed", ())

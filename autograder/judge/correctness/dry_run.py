@@ -30,10 +30,6 @@ class DryRun:
     stopped_by: Finding | None = None
     hung_or_crashed: bool = False
 
-    @property
-    def why_it_stopped(self) -> str:
-        return self.stopped_by.message if self.stopped_by else ""
-
 
 def dry_run(
     runner: CaseRunner, case: Case, small: Case | None, worker: Worker, **fields: Any

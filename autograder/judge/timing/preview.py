@@ -61,7 +61,7 @@ def with_advice(
     remarks, lost = list(finding.remarks), LostRemarks()
     if previewed.wants_advice:
         with lost.guard("code_not_read"):
-            remarks += advice.code_not_read(code, previewed.compiled.why_it_stopped)
+            remarks += advice.code_not_read(code, previewed.compiled.stopped_by)
     with lost.guard("advice from the machine code"):
         remarks += advice.from_code(problem, case.shape, code, first, gpu, checker.on_gpu)
     with lost.guard("advice from the counts of loads and programs"):

@@ -9,7 +9,7 @@ import torch
 from autograder.problems import case, roundoff, techniques
 from autograder.problems.case import BF16, FP16, FP32, Case, Expected, Inputs, in_every_dtype
 from autograder.problems.draw import Draw, Shape, Sizes
-from autograder.problems.layouts import sliced, stepped, transposed
+from autograder.problems.layouts import rounded_to_16, sliced, stepped, transposed
 from autograder.problems.problem import Problem
 
 MAX_WIDTH = 16_384
@@ -102,7 +102,8 @@ def cases(sizes: Sizes) -> Iterator[Case]:
         ("sliced", FP16, {"x": sliced, "weight": sliced, "grad_y": sliced}),
         ("every third column", BF16, {"residual": stepped, "weight": stepped, "grad_y": stepped}),
     ]:
-        yield case.strided(name, dtype, ragged, both_ways, **layouts)
+        shape = (ragged[0], *rounded_to_16(ragged[1])) if name == "sliced" else ragged
+        yield case.strided(name, dtype, shape, both_ways, **layouts)
     hint = "The gradient of a sum is one value with strides of 0. Incoming gradients have strides."
     yield Case("strides", "gradient of a sum", FP32, ragged, from_sums, hint)
 

@@ -8,7 +8,7 @@ import torch
 from autograder.problems import case, roundoff, techniques
 from autograder.problems.case import BF16, FP16, FP32, Case, Expected, Inputs, in_every_dtype
 from autograder.problems.draw import Draw, Shape, Sizes
-from autograder.problems.layouts import sliced, stepped, transposed
+from autograder.problems.layouts import rounded_to_16, sliced, stepped, transposed
 from autograder.problems.problem import Problem
 
 
@@ -64,7 +64,8 @@ def cases(sizes: Sizes) -> Iterator[Case]:
     hint = "No tile size divides M, N or K here. Each of the three needs its edge handled."
     ragged = (sizes.odd(65, 79, gpu=(1201, 1499)), sizes.odd(33, 47, gpu=(601, 899)), depth())
     yield from in_every_dtype("shapes", "ragged", ragged, exact, hint)
-    tiles = (sizes.odd(289, 303, gpu=(2401, 2699)), sizes.odd(257, 271, gpu=(2901, 3299)), 13)
+    # Even tiles of 128 × 256 make more than 8 rows, and outnumber the stand-in GPU's SMs.
+    tiles = (sizes.odd(1185, 1199, gpu=(2401, 2699)), sizes.odd(257, 271, gpu=(2901, 3299)), 13)
     yield Case("shapes", "many tiles", FP16, tiles, exact, hint)
     hint = "Small tiles divide these sizes, and large ones do not. Is a mask left out for them?"
     for unit, dtype in [(16, BF16), (32, FP16)]:
@@ -95,7 +96,9 @@ def cases(sizes: Sizes) -> Iterator[Case]:
 
     yield case.strided("a transposed", FP16, shape, exact, a=transposed)
     yield case.strided("b transposed", BF16, shape, exact, b=transposed)
-    yield case.strided("sliced", FP32, shape, exact, a=sliced, b=sliced)
+    yield case.strided(
+        "sliced", FP32, (shape[0], *rounded_to_16(*shape[1:])), exact, a=sliced, b=sliced
+    )
     yield case.strided("every third column", FP16, shape, exact, a=stepped, b=stepped)
 
     long, k = 65_536 + 16 * sizes.odd(65, 127), 32_768

@@ -9,7 +9,7 @@ from autograder.problems import case, roundoff, techniques
 from autograder.problems.case import BF16, FP16, FP32, Case, Expected, Inputs, in_every_dtype
 from autograder.problems.draw import Draw, Shape, Sizes
 from autograder.problems.inquiry import Diagnosis, Inquiry
-from autograder.problems.layouts import sliced, stepped, transposed
+from autograder.problems.layouts import rounded_to_16, sliced, stepped, transposed
 from autograder.problems.problem import Problem
 from autograder.wire.evidence import Experiment
 
@@ -113,7 +113,7 @@ def cases(sizes: Sizes) -> Iterator[Case]:
     yield Case("wide", "wider than any block", FP16, million, spikes, hint)
 
     yield case.strided("transposed", FP32, ragged, ordinary, x=transposed)
-    yield case.strided("sliced", FP16, ragged, ordinary, x=sliced)
+    yield case.strided("sliced", FP16, (ragged[0], *rounded_to_16(ragged[1])), ordinary, x=sliced)
     yield case.strided("every third column", BF16, ragged, ordinary, x=stepped)
     yield case.strided("wide and strided", FP16, wide, spikes, x=stepped)
 
