@@ -26,6 +26,7 @@ ABOUT_VALUES = {
         "results_out_of_order",
         "missing_reduction",
         "never_updated",
+        "carried_over",
         "wrong_brackets",
     ),
 }

@@ -3,13 +3,39 @@
 import numpy as np
 
 from autograder.diagnosis.flow import blocks, phrases
-from autograder.diagnosis.flow.arrivals import Arrivals
+from autograder.diagnosis.flow.arrivals import Arrivals, first_of
 from autograder.diagnosis.flow.blocks import Block
 from autograder.diagnosis.flow.edges import hangs_over, odd_spacing
 from autograder.diagnosis.flow.lacking import too_tight
 from autograder.diagnosis.flow.replay import REDUCTIONS
 from autograder.problems.inquiry import Diagnosis
 from autograder.wire.tape import Node
+
+
+def carried_over(arrivals: Arrivals) -> Diagnosis | None:
+    """A program makes several results in turn, and one starts from what the last one left."""
+    wrong, flow, replay = arrivals.wrong, arrivals.flow, arrivals.replay
+    stores = [b for b in flow.blocks if b.access.kind != "load" and arrivals.reaching(b).any()]
+    if first_of(arrivals.missing) or not stores or not (name := first_of(arrivals.extra)):
+        return None
+    earlier = [b.node for b in flow.turns_of(stores[-1]) if b.node.first < stores[-1].node.first]
+    if not earlier:
+        return None
+    is_spoilt, border = wrong.influencing & arrivals.carries_extra, earlier[-1].first
+    spoilt = [b.node for b in wrong.loads if replay.of(b.node, is_spoilt).any()]
+    again = {b.node.site for b in wrong.loads if b.node.first > border}
+    if not all(node.first < border and node.site in again for node in spoilt):
+        return None
+    for node in (node for node in wrong.nodes if node.first > border and node.op != "load"):
+        if any((is_spoilt[lanes] & (lanes < border)).any() for lanes in node.operands):
+            cause = (
+                f"{wrong} gets all that it needs, and also "
+                f"{phrases.elements(name, arrivals.extra[name])}. That was loaded for an earlier "
+                f"store on line {earlier[-1].line}, and line {node.line} goes on from the value "
+                "that it left. What must start afresh for each result?"
+            )
+            return Diagnosis("carried_over", cause, node.line)
+    return None
 
 
 def other_elements(arrivals: Arrivals) -> Diagnosis | None:

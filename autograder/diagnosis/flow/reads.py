@@ -23,6 +23,8 @@ def wasted_reads(flow: Flow) -> Diagnosis | None:
 def wrong_reads(flow: Flow) -> Diagnosis | None:
     if (arrivals := _arrivals(flow)) is None:
         return None
+    if carried := misread.carried_over(arrivals):
+        return carried
     name = first_of(arrivals.missing)
     if first_of(arrivals.extra):
         found = misread.other_elements(arrivals)

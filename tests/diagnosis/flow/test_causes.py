@@ -216,6 +216,14 @@ def test_an_edit_is_traced(told, name, right, wrong, cases, diagnosis, at, says)
     assert says in failure.hint
 
 
+def test_an_accumulator_that_a_persistent_program_never_resets_is_not_called_a_wrong_load(grade):
+    reset = "        acc = tl.zeros([SIDE, SIDE], tl.float32)\n"
+    wrong = sample("gemm/descriptors.py").replace(reset, "")
+    wrong = wrong.replace("    for tile", f"{reset[4:]}    for tile")
+    (failure,) = failures(grade(wrong, only="gemm", cases=MANY_TILES))
+    assert (failure.diagnosis, "tl.dot(" in failure.source) == ("carried_over", True)
+
+
 def test_with_two_wrong_steps_it_only_says_that_the_right_data_arrived(told):
     wrong = "tl.sum(tl.abs(h) + 1) / n_cols * 3 + 1"
     failure = told(NORM, "tl.sum(h * h) / n_cols + eps", wrong)
