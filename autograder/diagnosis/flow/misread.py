@@ -16,7 +16,9 @@ def carried_over(arrivals: Arrivals) -> Diagnosis | None:
     """A program makes several results in turn, and one starts from what the last one left."""
     wrong, flow, replay = arrivals.wrong, arrivals.flow, arrivals.replay
     stores = [b for b in flow.blocks if b.access.kind != "load" and arrivals.reaching(b).any()]
-    if first_of(arrivals.missing) or not stores or not (name := first_of(arrivals.extra)):
+    # An element that both results use can lose its influence, if its two partners cancel.
+    cut_off = {n: arrivals.missing[n] & ~wrong.reaching[x] for n, x in arrivals.inputs.items()}
+    if first_of(cut_off) or not stores or not (name := first_of(arrivals.extra)):
         return None
     earlier = [b.node for b in flow.turns_of(stores[-1]) if b.node.first < stores[-1].node.first]
     if not earlier:
