@@ -35,8 +35,8 @@ NO_GPU = re.compile(
     r"|without support for the specified device"
 )
 GPU_MODULE = re.compile(r"/torch/(cuda|accelerator|backends/cud\w+)/|/pynvml\.py$")
-# A pattern's group, if it has one, is the name that the error is about.
 NEEDS_VALUES = re.compile(r"meta tensor", re.IGNORECASE)
+# A pattern's group, if it has one, is the name that the error is about.
 REASONS = {
     Reason.OUT_OF_MEMORY: r"out of memory|^OutOfMemoryError",
     Reason.EXCEEDS_GPU_LIMITS: r"out of resource|PTXAS",

@@ -33,10 +33,10 @@ def of_assignment(assignment: Assignment) -> Iterator[str]:
         public, speed = files.public_files(config, each.id), each.settings.speed
         if absent := [name for name in (CONTRACT, STUB) if name not in public]:
             yield f"{each.id} has no {' and no '.join(absent)}, so students get a bare version."
-        own = {name for name, file in public.items() if not file.is_relative_to(IN_THE_PACKAGE)}
         for group in sorted(each.contract.groups.keys() - each.settings.groups.keys()):
             choices = suggest(group, each.settings.groups)
             yield f"{each.id}'s {CONTRACT} describes a group named {group}. {choices}"
+        own = {name for name, file in public.items() if not file.is_relative_to(IN_THE_PACKAGE)}
         if others := sorted(own - USUAL_FILES):
             yield f"Students get {each.id}'s {', '.join(others)}. Only {STAFF}/ is kept from them."
         for language, name in REFERENCE_FILES.items():
@@ -48,10 +48,11 @@ def of_assignment(assignment: Assignment) -> Iterator[str]:
                     f"reference. Add {name} to its folder, or change its speed.baseline."
                 )
     source = files.handout_source(assignment)
-    if not config.rubric and "assignment.pdf" in regions.REGION.sub("", read_text(source)):
+    page = read_text(source)
+    if not config.rubric and "assignment.pdf" in regions.REGION.sub("", page):
         yield f"There is no rubric, so assignment.pdf earns nothing. {source} still asks for it."
     needed = {"task", "contract", "points", *(["deadline"] if assignment.deadline else [])}
-    if missing := sorted(needed - regions.names(read_text(source))):
+    if missing := sorted(needed - regions.names(page)):
         yield f"{source} may contradict the settings. It lacks the regions {', '.join(missing)}."
 
 

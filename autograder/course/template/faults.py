@@ -33,10 +33,10 @@ def check_public_file(file: Path, content: bytes) -> None:
 
 def check_stub(each: AssignedProblem, tree: ast.Module) -> None:
     where = f"{each.id}/{STUB}"
-    for node in _relative_imports(tree):
+    if imports := _relative_imports(tree):
         raise UsageError(
-            f"{where}, line {node.lineno}, has a relative import. A stub becomes a part of the "
-            "students' one file, so it cannot import its neighbours."
+            f"{where}, line {imports[0].lineno}, has a relative import. A stub becomes a part of "
+            "the students' one file, so it cannot import its neighbours."
         )
     if not any(map(_is_a_todo, ast.walk(tree))):
         raise UsageError(

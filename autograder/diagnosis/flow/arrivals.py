@@ -20,8 +20,8 @@ class Arrivals:
         self.extra = {name: got[name] & ~wrong.needs(name) for name in inputs}
         lacking = {name: wrong.needs_among(name, wrong.needs(name) & ~got[name]) for name in inputs}
         # An element loses its influence when its partner in a product fails to arrive.
-        cut_off = {name: lacking[name] & ~wrong.reaching[inputs[name]] for name in inputs}
-        self.missing = cut_off if first_of(cut_off) else lacking
+        self.cut_off = {name: lacking[name] & ~wrong.reaching[inputs[name]] for name in inputs}
+        self.missing = self.cut_off if first_of(self.cut_off) else lacking
 
     @functools.cached_property
     def carries_extra(self) -> np.ndarray:

@@ -14,21 +14,20 @@ def hangs_over(flow: Flow, block: Block) -> Diagnosis:
     last, edge = int(along[kept].max()), flow.size_named(tensor.shape[d])
     cause = f"{phrases.when(flow.tape, block.node)}, line {line}'s block hangs over the end of "
     cause += f"{tensor.name}, whose dimension {d} has size {edge}"
+    see = phrases.made_on("See", [*block.access.pointer_lines, *block.access.mask_lines], line)
     if (first := int(along.min())) % (np.ptp(along) + 1):
         # The mask may be right, and the block out of place.
         cause += (
             f". The block begins at index {first:,}, and its lanes are on up to {last:,}. Where "
             "should it begin, and which lanes should its mask stop?"
         )
-        lines = [*block.access.pointer_lines, *block.access.mask_lines]
-        return Diagnosis("stray_block", cause + phrases.made_on("See", lines, line), line)
+        return Diagnosis("stray_block", cause + see, line)
     if len(block.steps) == 1 and d < len(tensor.shape) - 1:
         cause += (
             f". Its lanes are {tensor.strides[d]:,} apart. Are they meant to run along that "
             "dimension, and if so, what stops them at its end?"
         )
-        lines = [*block.access.pointer_lines, *block.access.mask_lines]
-        return Diagnosis("stray_block", cause + phrases.made_on("See", lines, line), line)
+        return Diagnosis("stray_block", cause + see, line)
     if last == along.max():
         cause += ", and no mask stops the lanes that do. Which of its offsets can run past that?"
     else:

@@ -17,8 +17,7 @@ def carried_over(arrivals: Arrivals) -> Diagnosis | None:
     wrong, flow, replay = arrivals.wrong, arrivals.flow, arrivals.replay
     stores = [b for b in flow.blocks if b.access.kind != "load" and arrivals.reaching(b).any()]
     # An element that both results use can lose its influence, if its two partners cancel.
-    cut_off = {n: arrivals.missing[n] & ~wrong.reaching[x] for n, x in arrivals.inputs.items()}
-    if first_of(cut_off) or not stores or not (name := first_of(arrivals.extra)):
+    if first_of(arrivals.cut_off) or not stores or not (name := first_of(arrivals.extra)):
         return None
     earlier = [b.node for b in flow.turns_of(stores[-1]) if b.node.first < stores[-1].node.first]
     if not earlier:
