@@ -48,8 +48,10 @@ def parse_zone(text: str) -> tzinfo:
 
 
 def in_zone(time: datetime, zone: tzinfo) -> datetime:
-    """A time with no zone is taken to be in this one. When clocks go back, it is the later hour."""
-    return time.astimezone(zone) if time.tzinfo else time.replace(tzinfo=zone, fold=1)
+    """A time with no zone is taken to be in this one. One that the clocks repeat or skip has two
+    readings, and the later is taken, so that a deadline never comes early."""
+    readings = [time] if time.tzinfo else [time.replace(tzinfo=zone, fold=fold) for fold in (0, 1)]
+    return max(reading.astimezone(UTC) for reading in readings).astimezone(zone)
 
 
 @functools.cache

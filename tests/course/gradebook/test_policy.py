@@ -1,5 +1,7 @@
 """From stored reports, marks and policy.yaml to a total."""
 
+from datetime import datetime, timedelta
+
 import pytest
 import yaml
 from classroom import FULL, failing
@@ -45,6 +47,23 @@ def test_a_day_is_24_hours_when_the_clocks_change(room):
     room.hand_in("a", at="2027-03-28T12:30:00+02:00")
     room.policy("time_zone: europe/berlin\ndeadline: 2027-03-27 12:00")
     assert room.grades()["a"]["days_late"] == "1"
+
+
+@pytest.mark.parametrize(
+    ("zone", "deadline", "last_minute"),
+    [
+        ("Africa/Cairo", "2027-04-30 00:00", "2027-04-29T22:00"),
+        ("America/New_York", "2027-03-14 02:30", "2027-03-14T07:30"),
+        ("Europe/Berlin", "2027-10-31 02:30", "2027-10-31T01:30"),
+    ],
+    ids=["midnight is skipped", "skipped", "repeated"],
+)
+def test_a_deadline_in_a_change_of_the_clocks_never_comes_early(room, zone, deadline, last_minute):
+    on_time = datetime.fromisoformat(f"{last_minute}:59Z")
+    room.hand_in("a", at=on_time.isoformat())
+    room.hand_in("b", at=(on_time + timedelta(seconds=1)).isoformat())
+    room.policy(f"time_zone: {zone}\ndeadline: {deadline}")
+    assert [grade["days_late"] for grade in room.grades().values()] == ["0", "1"]
 
 
 def test_an_unknown_time_is_flagged_and_a_csv_can_give_it(room):
