@@ -78,7 +78,7 @@ ESCAPES = {
     "fcntl.fcntl(r, fcntl.F_SETSIG, signal.SIGUSR1); fcntl.fcntl(r, fcntl.F_SETFL, os.O_ASYNC)\n"
     "count = lambda: os.stat('{top}/signals').st_size\n"
     "before = count(); os.write(w, b'x')\n"
-    "assert any(time.sleep(0.01) or count() > before for _ in range(30))",
+    "assert any(time.sleep(0.01) or count() > before for _ in range(200))",
     "trace the judge": "assert ctypes.CDLL(None).ptrace(0x4206, {judge}, 0, 0) == 0  # SEIZE",
     "limit the judge": "resource.prlimit({judge}, resource.RLIMIT_CORE, (0, 0))",
     "slow the judge": "n = os.getpriority(0, {judge}) + 1; os.setpriority(0, {judge}, n)\n"
@@ -286,7 +286,8 @@ def test_the_judges_secrets_never_reach_the_fork_server(workers):
 def test_a_program_that_a_worker_runs_has_no_privileges(workers, level):
     """Root would get its capabilities back with each new program."""
     # The child holds the channel open, or the judge would end the worker before cat had printed.
-    source = "if os.fork() == 0: time.sleep(0.3); os._exit(0)\n"
+    source = "ended, held = os.pipe(); os.set_inheritable(held, True)\n"
+    source += "if os.fork() == 0: os.close(held); os.read(ended, 1); os._exit(0)\n"
     source += "os.execlp('cat', 'cat', '/proc/self/status')"
     worker = workers.start(level, source)
     worker.ask(Load(seconds=60), 60)

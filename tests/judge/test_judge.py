@@ -2,10 +2,9 @@
 
 import io
 import sys
-import time
 
 import pytest
-from confined_workers import is_running
+from confined_workers import is_running, soon
 from places import ONE_CASE, failures, sample, verdicts
 from rich.console import Console
 
@@ -83,7 +82,7 @@ def test_an_absent_or_empty_function_is_not_attempted(grade, source):
     ids=["exit", "input", "hang", "null", "encoding", "surrogates"],
 )
 def test_a_file_that_cannot_be_imported_names_the_cause(grade, source, verdict, says):
-    report = grade(source, only="gemm", import_seconds=2)
+    report = grade(source, only="gemm", import_seconds=2 if verdict == "timeout" else 60)
     assert set(verdicts(report).values()) == {verdict}
     assert says in failures(report)[0].message
     assert report.score == report.unmeasured_points == 0
@@ -121,9 +120,8 @@ def test_a_process_that_the_submission_starts_ends_with_the_grading(grade, tmp_p
         cases=ONE_CASE,
         confined=False,
     )
-    time.sleep(0.5)
     assert pids.read_text().split()
-    assert not any(map(is_running, pids.read_text().split()))
+    assert soon(lambda: not any(map(is_running, pids.read_text().split())))
 
 
 def test_a_fault_in_the_judge_gives_no_grade(grade, monkeypatch):
