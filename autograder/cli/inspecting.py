@@ -123,7 +123,7 @@ def _with_ptx(inspection: Inspection, row: int | None) -> list[InspectedKernel]:
         firsts = {(each.kernel, each.line): each for each in reversed(running)}
         return sorted(firsts.values(), key=lambda each: each.row)
     if row > len(inspection.kernels):
-        raise UsageError(f"--row {row}: there are only {len(inspection.kernels)}.")
+        raise UsageError(f"--row {row}: the last row is {len(inspection.kernels)}.")
     if not (kernel := inspection.kernels[row - 1]).ptx:
         raise UsageError(f"--row {row} has no PTX. {kernel.why}")
     return [kernel]

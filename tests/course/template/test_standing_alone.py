@@ -1,19 +1,32 @@
 """Every link, path and command that the students' copy mentions works there."""
 
+import os
 import re
 import shlex
+import shutil
+import site
 import subprocess
 import sys
+import venv
 
+import own_course
 import pytest
 import typer
 from classroom import command
-from places import ROOT
+from confined_workers import require
+from places import ROOT, sample
+from workflows import outside_make
 
 from autograder import cli
 
 # Students make these, or the grader does.
 MADE_LATER = re.compile(r"results/|\.venv/|week5/(try\.py|assignment\.pdf|kernel_optimized\.cu)")
+# What each of these says to a student who has written one GEMM, with one configuration.
+NEEDS_MORE_WORK = {
+    "autograder inspect --row 3": "the last row is 1",
+    "make bench FROM=report.json": "Cannot read report.json",
+    "make exercise N=2": "TODO",
+}
 
 
 @pytest.fixture(scope="module")
@@ -28,10 +41,13 @@ def pages(template):
     return {page: page.read_text() for page in template.rglob("*.md")}
 
 
-def code_in(text):
-    """Each line of a shell block, and each span of code."""
+def shell_lines(text):
     for block in re.findall(r"(?s)```sh\n(.*?)```", text):
         yield from (line.partition(" #")[0].strip() for line in block.splitlines())
+
+
+def code_in(text):
+    yield from shell_lines(text)
     yield from re.findall(r"`([^`]+)`", re.sub(r"(?s)```.*?```", "", text))
 
 
@@ -88,3 +104,41 @@ def test_every_command_and_each_of_its_options_exists(template, pages):
                 path = others[0].partition(".")[0] if first == "-m" else first
                 assert path == "pytest" or (template / path).exists(), (page, line)
     assert seen == {"make", "autograder", "python", "pytest"}
+
+
+def test_the_page_on_grading_tells_only_of_the_problems_that_are_set(tmp_path):
+    path = own_course.write(tmp_path / "grading.yaml", problems=own_course.built_in("custom_op"))
+    assert command("release", tmp_path / "template", "--config", path).exit_code == 0
+    page = (tmp_path / "template/docs/grading.md").read_text()
+    assert "| `grad_weight` |" in page
+    assert re.findall(r"(?i)softmax|gemm|attention", page) == []
+
+
+def set_up_without_downloading(folder):
+    """An environment that has this one's packages, and the grader that was released."""
+    programs = folder / ".venv/bin"
+    venv.create(programs.parent, symlinks=True)
+    (packages,) = programs.parent.glob("lib/*/site-packages")
+    (packages / "borrowed.pth").write_text("\n".join([str(folder), *site.getsitepackages()]))
+    for name in ("autograder", "pytest"):
+        (programs / name).write_text(f'#!/bin/sh\nexec "{programs}/python" -m {name} "$@"')
+        (programs / name).chmod(0o755)
+    (programs.parent / "ready").touch()
+    return outside_make() | {"PATH": f"{programs}:{os.environ['PATH']}"}
+
+
+@pytest.mark.slow
+def test_each_line_of_a_shell_block_runs_for_a_student_with_no_gpu(template, pages, tmp_path):
+    require("make", "jq")
+    folder = shutil.copytree(template, tmp_path / "student")
+    variables = set_up_without_downloading(folder) | {"CUDA_VISIBLE_DEVICES": ""}
+    with (folder / "week5/triton_kernel.py").open("a") as kernel:
+        kernel.write(sample("gemm/tutorial.py"))
+    lines = [line for _, text in sorted(pages.items()) for line in shell_lines(text)]
+    refused = {}
+    for line in dict.fromkeys(re.sub(r" \[[-A-Z][^]]*\]", "", line) for line in lines):
+        done = subprocess.run(["sh", "-c", line], cwd=folder, env=variables, capture_output=True)
+        if done.returncode:
+            refused[line] = (done.stdout + done.stderr).decode()
+    assert refused.keys() == NEEDS_MORE_WORK.keys(), refused
+    assert all(NEEDS_MORE_WORK[line] in said for line, said in refused.items()), refused
