@@ -386,8 +386,7 @@ attention/holds_the_scores.py:
   slow: true
   verdicts: { "*/large/*": runtime_error, "*": passed }
   says: ran out of the GPU's memory
-  gpu_only: ["*/large/*"]
-  cpu: { verdicts: { "*/large/*": skipped, "*": passed }, says: "" }
+  cpu: { says: more than the GPU's memory }
 attention/mask_off_by_one.py:
   slow: true
   cuda: *slow

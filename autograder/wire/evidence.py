@@ -125,6 +125,8 @@ class Evidence(Message):
     launches: Annotated[list[Launch], Field(max_length=MOST_RECORDS)] = []
     false_claims: Annotated[list[FalseClaim], Field(max_length=MOST_RECORDS)] = []
     stray: StrayAccess | None = None
+    # In a dry run, the bytes of the largest allocation that a kernel was given.
+    largest_allocation: Amount = 0
 
     def first(self, *kinds: EventKind) -> Event | None:
         """The first event of the first of `kinds` that has one."""

@@ -25,6 +25,7 @@ class EvidenceRecorder:
         self.inputs: list[torch.Tensor] = []
         self.returned: list[Any] = []
         self.stray: StrayAccess | None = None
+        self.largest_allocation = 0
         self.false_claims: dict[int, Fields] = {}
         self._accesses: dict[tuple[Any, ...], tuple[Fields, torch.Tensor]] = {}
         self._events: dict[tuple[Any, ...], Fields] = {}
@@ -82,6 +83,7 @@ class EvidenceRecorder:
             launches=_valid(evidence.Launch, self._launches.values()),
             false_claims=_valid(evidence.FalseClaim, self.false_claims.values()),
             stray=self.stray,
+            largest_allocation=self.largest_allocation,
         )
         self.begin(Experiment(), reads_code=False)
         return collected

@@ -23,6 +23,8 @@ MEMORY_ERRORS = {Verdict.OUT_OF_BOUNDS, Verdict.RACE}
 FINAL = {Verdict.NOT_IMPLEMENTED, Verdict.SYNTAX_ERROR, Verdict.CRASH, Verdict.TIMEOUT}
 REFUSALS = {Verdict.COMPILE_ERROR, Verdict.LAUNCH_ERROR, Verdict.IMPORT_ERROR}
 TOO_LARGE = "Too large for the interpreter. Its values are checked on the GPU."
+# An H200 has 140 GiB.
+MOST_GIB = 160
 
 
 @dataclass(frozen=True)
@@ -105,7 +107,8 @@ class CaseChecker:
     ) -> CaseCheck:
         full = self.plan.full[case.id]
         if case.large:
-            failure = dry_run(self.runner, full, None, workers.compiler).failure
+            dry = dry_run(self.runner, full, None, workers.compiler)
+            failure = dry.failure or _holds_too_much(full, dry)
             failure = failure or self._offset_overflow(full, workers)
             return CaseCheck(failure or Finding(Verdict.SKIPPED, TOO_LARGE))
         ran, trial = self._interpret(case, workers)
@@ -152,3 +155,11 @@ class CaseChecker:
     def _offset_overflow(self, case: Case, workers: WorkerSet) -> Finding | None:
         failure = dry_run(self.runner, case, None, workers.sampler).failure
         return failure if failure and failure.verdict == Verdict.OUT_OF_BOUNDS else None
+
+
+def _holds_too_much(case: Case, dry: DryRun) -> Finding | None:
+    gib = dry.evidence.largest_allocation / 2**30 if dry.evidence else 0
+    if not case.tests_memory or gib <= MOST_GIB:
+        return None
+    message = f"A kernel is given a tensor of {gib:,.0f} GiB, which is more than the GPU's memory."
+    return Finding(Verdict.RUNTIME_ERROR, message, case.hint, shape=case.shape)

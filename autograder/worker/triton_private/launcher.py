@@ -88,6 +88,7 @@ def install_compile_only() -> None:
             launch(grid, lambda: launches.grid_sizes(grid, {}))
 
         launches.count_shapes_only_launch()
+        launches.record_allocations(args, kwargs)
         check = functools.partial(_check, kernel, args, kwargs, grid, warmup)
         compiled = compile_it() if warmup else launch(grid, check)
         return CompiledKernelStandIn(launch_compiled, compile_fully, compiled.metadata)

@@ -19,7 +19,7 @@ from autograder.worker.recorder import recorder
 from autograder.worker.refusals import terms
 from autograder.worker.refusals.arguments import misfit
 from autograder.worker.triton_private import compiler, frontend
-from autograder.worker.watch import watch
+from autograder.worker.watch import tensors_in, watch
 
 LAUNCH_OPTIONS = {field.name for field in dataclasses.fields(CUDAOptions)}
 GRID_LIMITS = (2**31 - 1, 65_535, 65_535)
@@ -110,6 +110,11 @@ def count_shapes_only_launch() -> None:
     state.shapes_only_launches += 1
     if state.shapes_only_launches > MOST_SHAPES_ONLY_LAUNCHES:
         raise RuntimeError("There are too many launches to follow.")
+
+
+def record_allocations(args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+    sizes = (each.untyped_storage().nbytes() for each in tensors_in([*args, *kwargs.values()]))
+    recorder.largest_allocation = max([recorder.largest_allocation, *sizes])
 
 
 def tell_watcher(kernel: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
