@@ -79,7 +79,7 @@ class HostEvent(StandIn):
 
 
 class Stream(contextlib.nullcontext[None], StandIn):
-    cuda_stream = device_index = 0
+    cuda_stream = device_index = idx = 0
     device = CUDA
 
     def __init__(self, *_: Any, **__: Any) -> None:

@@ -164,6 +164,9 @@ compiled = fill[(1,)](x, 1.0)
 compiled[(1, 1, 1)](x, 7.0, 2, stream=torch.cuda.current_stream().cuda_stream)
 assert x.tolist() == [7, 7]
 """,
+    "a guard's device": """
+assert torch.cuda.device_of(torch.zeros(2, device="cuda")).idx == 0
+""",
     "split-K on Hopper": """
 @triton.jit
 def add_product(ptr):
