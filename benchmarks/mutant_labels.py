@@ -25,6 +25,7 @@ ABOUT_VALUES = {
     *(
         "results_out_of_order",
         "missing_reduction",
+        "wrong_shift",
         "never_updated",
         "carried_over",
         "wrong_brackets",

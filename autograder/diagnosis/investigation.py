@@ -69,10 +69,11 @@ def investigate(
 
 
 def _with_observation(inquiry: Inquiry, flow: Flow | None) -> Finding:
-    """No rule holds, so the student is told only what was seen."""
+    """No rule holds, so the student is told what was seen, and then the case's own hint."""
     finding = inquiry.finding
     if flow and (found := extremes.leaves_the_range(flow) or reads.what_arrived(flow)):
-        finding = replace(finding, hint=found.seen, line=found.line or finding.line)
+        hint = f"{found.seen} {finding.hint}".rstrip()
+        finding = replace(finding, hint=hint, line=found.line or finding.line)
     is_unplaced = finding.reason == Reason.NAN_VALUES and finding.line is None
     if is_unplaced and (nan := inquiry.evidence.first("nan")):
         message = f"{finding.message} The first NaN is made on line {nan.line}."
@@ -122,6 +123,7 @@ def _rules(
         *(own if is_nan else ()),
         on_tape(arithmetic.wrong_step),
         on_tape(reads.wrong_reads),
+        on_tape(shifts.wrong_shift),
         mistakes.rounds_to_16_bits,
         *(() if is_nan else own),
         on_tape(arithmetic.missing_step),

@@ -21,8 +21,8 @@ def relies_on_zeros(
 
     message = (
         "The result is right only if this load's masked lanes hold zero. They do on NVIDIA GPUs, "
-        "but Triton does not promise it. Say so with `other=`, or on a block pointer with "
-        '`padding_option="zero"`.'
+        "but Triton does not promise it. Say so with `other=`. If the load is through a block "
+        'pointer, use `padding_option="zero"`.'
     )
     if not with_nan(lines):
         for line in sorted(lines):

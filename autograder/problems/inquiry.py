@@ -41,7 +41,11 @@ class Diagnosis:
     line: int | None
 
     def added_to(self, finding: Finding) -> Finding:
-        return replace(finding, diagnosis=self.id, hint=self.cause, line=self.line)
+        """The cause's line is the one that is shown, so a stray access on another is placed."""
+        message = finding.message
+        if finding.verdict == Verdict.OUT_OF_BOUNDS and finding.line not in (None, self.line):
+            message += f" That access is on line {finding.line}."
+        return replace(finding, message=message, diagnosis=self.id, hint=self.cause, line=self.line)
 
 
 @dataclass(frozen=True)

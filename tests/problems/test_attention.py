@@ -73,6 +73,13 @@ def test_each_rounding_that_it_forbids_fails_a_case(rounded, case):
     assert ratios(rounding(rounded))[case] > 1.5
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_the_scores_keep_to_the_range_that_the_contract_gives(seed):
+    for case in (case for case in PROBLEM.cases(Sizes(seed, on_gpu=False)) if not case.large):
+        q, k, _ = case.build(Draw(seed, case.dtype, "cpu"), case.shape).arguments.values()
+        assert (q.double() @ k.double().mT).abs().max() / math.sqrt(case.shape[3]) < 400
+
+
 def test_a_long_sequence_is_compared_on_rows_that_reach_its_end_and_every_place_in_a_tile():
     length = LARGE.shape[2]
     rows = [row for piece in oracle._pieces(length) for row in range(length)[piece]]
@@ -127,6 +134,14 @@ def test_running_out_of_memory_fails_only_a_case_that_is_about_memory(
     assert ("one tile of them" in large.hint) == tests_memory
 
 
+@pytest.mark.parametrize(("columns", "verdict"), [("S", "runtime_error"), ("256", "skipped")])
+def test_with_no_gpu_only_a_tensor_that_no_gpu_holds_fails_that_case(grade, columns, verdict):
+    source = sample("attention/holds_the_scores.py").replace("H, S, S,", f"H, S, {columns},")
+    (case,) = grade(source, only="attention", cases=["*/large/*"]).problems["attention"].cases
+    assert case.verdict == verdict
+    assert ("one tile of them" in case.hint) == (verdict == "runtime_error")
+
+
 def test_small_tiles_shrink_the_length_and_never_the_width(grade):
     source = RIGHT.replace("64", "16")
     report = grade(source, only="attention", cases=["*/few-tokens/*", "*/faint-keys/*"])
@@ -149,8 +164,7 @@ def test_small_tiles_shrink_the_length_and_never_the_width(grade):
             "later_keys_count",
         ),
         ({"total * fade": "total"}, "power of two", "wrong_rescale"),
-        ({"tl.maximum(best, tl.max(": "(tl.max("}, "falling scores", "not_finite"),
-        ({'1), -float("inf")': "1), 0.0"}, "very negative scores", "not_finite"),
+        ({'1), -float("inf")': "1), 0.0"}, "very negative scores", "finite_minus_inf"),
         (
             {"(q, k.T)": "(q.to(tl.float16), k.T.to(tl.float16))"},
             "far apart",
@@ -175,7 +189,6 @@ def test_small_tiles_shrink_the_length_and_never_the_width(grade):
         "the diagonal is masked",
         "the mask comes after the maximum",
         "the sum of weights does not fade",
-        "the maximum is the last tile's",
         "the maximum starts at zero",
         "a cast to fp16",
         "the result has the strides of q",
@@ -190,3 +203,15 @@ def test_a_mistake_fails_the_case_that_is_there_for_it(grade, edits, case, diagn
     cases = ["*/basic/*/float16", f"*/{case.replace(' ', '-')}/*"]
     failure = failures(grade(source, only="attention", cases=cases))[0]
     assert (failure.name, failure.diagnosis) == (case, diagnosis)
+
+
+@pytest.mark.parametrize("basic_passes", [True, False])
+def test_an_overflow_gets_its_step_and_the_cases_hint_if_plainer_ones_pass(grade, basic_passes):
+    source = RIGHT.replace("tl.maximum(best, tl.max(", "(tl.max(")
+    if not basic_passes:
+        source = source.replace("return o", "return o.flip(2) if S == 256 else o")
+    cases = ["*/basic/*/float16", "*/falling-scores/*"]
+    failure = failures(grade(source, only="attention", cases=cases))[-1]
+    assert (failure.name, failure.diagnosis) == ("falling scores", None)
+    assert "`exp` on line 21" in failure.hint
+    assert ("or of the last?" in failure.hint) == basic_passes

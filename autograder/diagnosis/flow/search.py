@@ -13,6 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from autograder.diagnosis.flow.flow import Element
+from autograder.diagnosis.flow.peaks import Peaks
 from autograder.diagnosis.flow.replay import Change, Operands
 from autograder.wire.tape import Node
 
@@ -84,7 +85,10 @@ class Search:
             if self.replay.work > self._most_work:
                 break
             if abs(self._miss(node, candidate.step)) <= self._slack:
-                right = self.right_with(Change(self._changed(node), candidate.step))
+                change = Change(self._changed(node), candidate.step)
+                if not self._peaks.are_one_with(change):
+                    continue
+                right = self.right_with(change)
                 kept = [] if candidate.may_spoil_others else self._right_already
                 if {self.wrong.result, *kept} <= set(right):
                     return candidate, right
@@ -99,6 +103,10 @@ class Search:
         """The sites whose values go into a subtraction, or into a running maximum."""
         users = (node for node in self.wrong.nodes if node.op in ("subtract", "maximum"))
         return {self.replay.node_of(int(each.flat[0])).site for n in users for each in n.operands}
+
+    @functools.cached_property
+    def _peaks(self) -> Peaks:
+        return Peaks(self.wrong, self.is_fixed)
 
     def right_with(self, change: Change) -> list[str]:
         """The results that are wholly right once the change is made."""

@@ -51,8 +51,8 @@ class Explainer:
             with lost.guard("the trace"):
                 finding = self._with_diagnosis(case, checks, interpreter)
         finding = self.explain_from_source(lost.added_to(combine(compiled, finding)))
-        if finding.hint == case.hint and not self._fails_for_its_own_reason(case, checks):
-            return replace(finding, hint="")
+        if not self._fails_for_its_own_reason(case, checks):
+            return replace(finding, hint=finding.hint.removesuffix(case.hint).rstrip())
         return finding
 
     def _fails_for_its_own_reason(self, case: Case, checks: Checks) -> bool:

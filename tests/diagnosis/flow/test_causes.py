@@ -6,6 +6,7 @@ from places import ONE_CASE, failures, sample
 RAGGED, GRADIENTS = ["*/ragged*/float32"], ["*/through-both/float32"]
 GEMM, SPLIT, NORM = "gemm/tutorial.py", "gemm/split_k.py", "custom_op/tutorial.py"
 SOFTMAX, PASSES = "softmax/tutorial.py", "softmax/three_passes.py"
+ATTENTION = "attention/tutorial.py"
 WIDE = ["*/past-2-13/*"]
 NEGATIVE, MANY_TILES = ["*/very-negative/float32"], ["*/many-tiles/*"]
 EPS_OUTSIDE, ANOTHER_EPS = "1 / (tl.sqrt(tl.sum(h * h) / n_cols) + eps)", ["*/values/another-eps/*"]
@@ -119,6 +120,14 @@ def told(grade):
         (
             *("softmax/autotuned.py", 'm = -float("inf")', "m = 0.0", NEGATIVE),
             *("finite_minus_inf", "max(m,", "takes in the constant 0"),
+        ),
+        (
+            *(ATTENTION, 'total - float("inf")', "total", ["*/very-negative-scores/*"]),
+            *("finite_minus_inf", "tl.maximum(", "takes in the constant 0"),
+        ),
+        (
+            *(ATTENTION, "tl.max(scores, 1) * scale", "tl.max(scores, 1)", ["*/basic/*/float16"]),
+            *("wrong_shift", "tl.exp2(scores", "scaled as they are?"),
         ),
         (
             *(NORM, "grad_y, grad_h, h, weight", "grad_y, grad_h, grad_h, weight", GRADIENTS),
@@ -254,3 +263,22 @@ def test_a_cases_own_hint_is_dropped_when_a_plainer_case_fails_too(grade):
     report = grade(wrong, only="softmax", cases=[*ONE_CASE, "*/very-large/float32"])
     assert len(failures(report)) == 2
     assert not any("overflows" in failure.hint for failure in failures(report))
+
+
+@pytest.mark.parametrize(
+    "exponent",
+    ["(scores - new_best[:, None]) * scale", "scores * scale - new_best[:, None] * scale"],
+)
+def test_a_rescale_that_lacks_a_factor_is_not_blamed_on_the_line_that_has_it(grade, exponent):
+    source = sample(ATTENTION).replace("tl.max(scores, 1) * scale", "tl.max(scores, 1)")
+    source = source.replace("scores * scale - new_best[:, None]), ", f"{exponent}), \\\n        ")
+    (failure,) = failures(grade(source, only="attention", cases=["*/basic/*/float16"]))
+    assert failure.diagnosis == "wrong_scale"
+
+
+def test_a_stray_access_keeps_its_line_when_the_cause_is_on_another(grade):
+    source = sample(ATTENTION).replace("pair // H, pair % H", "pair % H, pair // H")
+    (failure,) = failures(grade(source, only="attention", cases=["*/batches-and-heads/*"]))
+    stray = source[: source.index("q = tl.load(")].count("\n") + 1
+    assert "q_ptr" in failure.message and failure.line != stray
+    assert failure.message.endswith(f"That access is on line {stray}.")
