@@ -90,8 +90,10 @@ def own_key_is_masked(inquiry: Inquiry) -> Diagnosis | None:
 
 
 def wrong_scale(inquiry: Inquiry) -> Diagnosis | None:
-    # A kernel that fails only on extreme scores has the scale right.
-    if inquiry.plain_cases_pass or not _is_about_the_formula(inquiry):
+    # A wrong scale shows on ordinary scores too, and it makes no NaN.
+    if inquiry.plain_cases_pass or inquiry.finding.reason == Reason.NAN_VALUES:
+        return None
+    if not _is_about_the_formula(inquiry):
         return None
     if not all(_passes_with(inquiry, s) for s in (_all_equal, _own_key_wins, _later_keys_win)):
         return None
