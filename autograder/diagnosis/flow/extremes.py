@@ -17,8 +17,7 @@ def first_not_finite(flow: Flow) -> Element | None:
     for name, (right, _) in flow.right.items() if flow.can_be_followed else ():
         is_lost = ~np.isfinite(flow.recorded[flow.tape.results[name]]) & np.isfinite(right)
         if is_lost.any():
-            at = np.unravel_index(is_lost.argmax(), is_lost.shape)
-            return Element(flow, name, tuple(map(int, at)))
+            return flow.element(name, is_lost)
     return None
 
 

@@ -63,9 +63,12 @@ class Flow:
                 continue
             ratios = self.ratios(name, self.replay.values[lanes])
             if ratios.max() > 1:
-                first = (ratios >= min(CLEARLY_WRONG, ratios.max())).argmax()
-                return Element(self, name, tuple(map(int, np.unravel_index(first, ratios.shape))))
+                return self.element(name, ratios >= min(CLEARLY_WRONG, ratios.max()))
         return None
+
+    def element(self, name: str, marks: np.ndarray) -> "Element":
+        """The first element of a result that has the highest mark."""
+        return Element(self, name, tuple(map(int, np.unravel_index(marks.argmax(), marks.shape))))
 
     @property
     def shows_a_fault(self) -> bool:

@@ -18,10 +18,10 @@ NEAR = 0.02
 
 
 class Peaks:
-    def __init__(self, wrong: Element, is_fixed: np.ndarray) -> None:
+    def __init__(self, wrong: Element) -> None:
         self._wrong, replay = wrong, wrong.flow.replay
         turns: dict[int, list[Node]] = defaultdict(list)
-        last_rescale, is_of_maxima = 0, is_fixed.copy()
+        last_rescale, is_of_maxima = 0, replay.is_fixed.copy()
         for node in wrong.nodes:
             has_entries = not all(is_of_maxima[lanes].all() for lanes in node.operands)
             if node.op in ("exp", "exp2"):

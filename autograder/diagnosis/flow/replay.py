@@ -1,5 +1,6 @@
 """Work a tape's steps out again in float64, as they were or with one of them changed."""
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -74,6 +75,14 @@ class Replay:
         self.values = recorded.copy()
         self._run([node for node in self.steps if can_replay(node)], None)
         self._unchanged = self.values.copy()
+
+    @functools.cached_property
+    def is_fixed(self) -> np.ndarray:
+        """For each lane, whether it holds a constant or memory that is no input."""
+        is_fixed = np.zeros(len(self.values), bool)
+        for node in (node for node in self.tape.nodes if node.op in ("constant", "memory")):
+            is_fixed[node.lanes] = True
+        return is_fixed
 
     def node_of(self, lane: int) -> Node:
         return self.tape.nodes[int(self._firsts.searchsorted(lane, "right")) - 1]

@@ -51,9 +51,7 @@ class Search:
         self._suspects = [
             n for n in self._lines() if n.line and self.flow.suspect in (None, n.line)
         ]
-        self.is_fixed = np.zeros(len(self.replay.values), bool)
-        for node in (node for node in self.flow.tape.nodes if node.op in ("constant", "memory")):
-            self.is_fixed[node.lanes] = True
+        self.is_fixed = self.replay.is_fixed
         self._runs: dict[int | None, dict[int, list[Node]]] = defaultdict(lambda: defaultdict(list))
         for node in self.replay.steps:
             self._runs[node.program][node.site].append(node)
@@ -106,7 +104,7 @@ class Search:
 
     @functools.cached_property
     def _peaks(self) -> Peaks:
-        return Peaks(self.wrong, self.is_fixed)
+        return Peaks(self.wrong)
 
     def right_with(self, change: Change) -> list[str]:
         """The results that are wholly right once the change is made."""

@@ -88,7 +88,7 @@ def wrong_shift(flow: Flow) -> Diagnosis | None:
     """The result is lost to a 16-bit type that would hold it if the exponentials peaked at 1."""
     if not flow.can_be_followed or flow.wrong is not None or (lost := _worst(flow)) is None:
         return None
-    for line, peak in Peaks(lost, Search(lost).is_fixed).by_line().items():
+    for line, peak in Peaks(lost).by_line().items():
         if not 1 / FAR < peak < FAR and flow.inquiry.again(Experiment(only_fp32=True)).passed:
             cause = (
                 f"The largest of the exponentials that line {line} makes for {lost} is {peak:.3g}, "
@@ -104,8 +104,7 @@ def _worst(flow: Flow) -> Element | None:
     for name in flow.right:
         ratios = flow.ratios(name, flow.recorded[flow.tape.results[name]])
         if ratios.max(initial=0) > 1:
-            at = np.unravel_index(ratios.argmax(), ratios.shape)
-            return Element(flow, name, tuple(map(int, at)))
+            return flow.element(name, ratios)
     return None
 
 
