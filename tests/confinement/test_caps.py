@@ -20,8 +20,8 @@ from autograder.wire.messages import Detach, Done, Load, Mode
 
 CACHE = "os.environ['TRITON_CACHE_DIR']"
 MAPPED = (
-    "def fill(name):\n  with open(name, 'w+b') as f:\n"
-    "    f.truncate(4 << 20); mmap.mmap(f.fileno(), 0).write(b'x' * (4 << 20))\n"
+    "def fill(name, size):\n  with open(name, 'w+b') as f:\n"
+    "    f.truncate(size); mmap.mmap(f.fileno(), 0).write(b'x' * size)\n"
 )
 # Each stops by itself, a little past the cap that it is given here.
 EXCESSES = {
@@ -34,7 +34,7 @@ EXCESSES = {
         "for _ in range(8): subprocess.Popen(['sleep', '60'], start_new_session=True)",
     ),
     "a file": ("disk_mib", 2, "open('big', 'wb').write(bytes(3 << 20))"),
-    "a mapped file": ("disk_mib", 2, MAPPED + "fill('big')"),
+    "a mapped file": ("disk_mib", 2, MAPPED + "fill('big', 3 << 20)"),
     "a deleted file": (
         "disk_mib",
         2,
@@ -117,7 +117,7 @@ def test_a_cache_filled_without_a_write_is_caught_and_its_small_files_are_kept(w
     """The cache is full at 6 MiB, halfway through the second file, and 1 MiB may stay. So both
     files are too large to stay, however soon the worker is stopped."""
     (workers.cache / "kernel.cubin").write_text("compiled by another worker")
-    source = MAPPED + f"for n in 'ab': fill({CACHE} + '/' + n)\ntime.sleep(60)"
+    source = MAPPED + f"for n in 'ab': fill({CACHE} + '/' + n, 4 << 20)\ntime.sleep(60)"
     assert "disk cap" in workers.load("landlock", source, seconds=20, disk_mib=2).message
     assert [file.name for file in workers.cache.iterdir()] == ["kernel.cubin"]
 
