@@ -21,8 +21,8 @@ def first_not_finite(flow: Flow) -> Element | None:
     return None
 
 
-def _step_out_of_range(flow: Flow) -> tuple[Node, list[Node], str] | None:
-    """The step, those that made its operands, and what it did. -inf is often meant, so only NaN
+def _step_out_of_range(flow: Flow) -> tuple[Node, list[int], str] | None:
+    """The step, the lanes of its operands, and what it did. -inf is often meant, so only NaN
     and +inf count."""
     if (wrong := first_not_finite(flow)) is None:
         return None
@@ -39,14 +39,15 @@ def _step_out_of_range(flow: Flow) -> tuple[Node, list[Node], str] | None:
         f"{wrong} is not finite. {phrases.when(flow.tape, node)}, `{node.op}` on line {node.line} "
         f"is given {given}, and gives {flow.recorded[node.first + at]:g}."
     )
-    return node, [flow.replay.node_of(lane) for lane in lanes], seen
+    return node, lanes, seen
 
 
 def never_updated(flow: Flow) -> Diagnosis | None:
     """A total or a maximum that no turn has changed is still a constant."""
     if (step := _step_out_of_range(flow)) is None:
         return None
-    node, makers, seen = step
+    node, given, seen = step
+    makers = list(map(flow.replay.node_of, given))
     operands = (lanes for each in [node, *makers] for lanes in each.operands)
     sources = (flow.replay.node_of(int(lanes.flat[0])) for lanes in operands)
     if node.program is None or all(source.op != "constant" for source in sources):
@@ -57,9 +58,12 @@ def never_updated(flow: Flow) -> Diagnosis | None:
         return None
     if (value := flow.recorded[makers[1].first]) != RUINOUS[node.op]:
         return None
+    # A rescale takes a running maximum both before and after a turn, so its start is meant there.
+    if (flow.recorded[flow.replay.reaching(given[0]) & flow.replay.is_fixed] == value).any():
+        return None
     cause = (
-        f"{seen} The {value:g} is a constant that no loaded value has changed. Which line was "
-        "meant to update it?"
+        f"{seen} The {value:g} is a constant that no loaded value has changed yet. Which line was "
+        "meant to update it first?"
     )
     return Diagnosis("never_updated", cause, node.line)
 
@@ -68,8 +72,8 @@ def leaves_the_range(flow: Flow) -> Observation | None:
     """This is no cause, since a mistake on any earlier line can end in an overflow."""
     if (step := _step_out_of_range(flow)) is None:
         return None
-    node, makers, seen = step
-    lines = [maker.line for maker in makers if maker.line]
+    node, given, seen = step
+    lines = [line for lane in given if (line := flow.replay.node_of(lane).line)]
     return Observation(
         seen + phrases.made_on("What it is given comes from", lines, node.line), node.line
     )

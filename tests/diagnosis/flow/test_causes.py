@@ -168,7 +168,7 @@ def told(grade):
         ),
         (
             *(PASSES, "total += tl.sum(", "tl.sum(", ONE_CASE),
-            *("never_updated", "/ total", "The 0 is a constant that no loaded value has changed."),
+            *("never_updated", "/ total", "The 0 is a constant that no loaded value has changed"),
         ),
         (
             *("custom_op/partial_sums.py", "partial += dy * normed", "pass", GRADIENTS),
@@ -231,6 +231,24 @@ def test_an_accumulator_that_a_persistent_program_never_resets_is_not_called_a_w
     wrong = wrong.replace("    for tile", f"{reset[4:]}    for tile")
     (failure,) = failures(grade(wrong, only="gemm", cases=MANY_TILES))
     assert (failure.diagnosis, "tl.dot(" in failure.source) == ("carried_over", True)
+
+
+@pytest.mark.parametrize("block", [256, 16384])
+@pytest.mark.parametrize(
+    ("right", "wrong", "diagnosis", "at"),
+    [
+        ("top - new_top", "new_top - top", "swapped_operands", "new_top - top"),
+        ("tl.maximum(top", "tl.minimum(top", "wrong_operation", "tl.minimum("),
+        ("        top = new_top\n", "", "never_updated", "tl.store("),
+    ],
+)
+def test_a_running_maximum_is_traced_over_one_turn_or_several(
+    grade, block, right, wrong, diagnosis, at
+):
+    online = sample("softmax/tuned.py").replace("WIDEST_BLOCK = 32768", "WIDEST_BLOCK = 1")
+    online = online.replace("-3.0e38", '-float("inf")').replace("16384", str(block))
+    (failure,) = failures(grade(online.replace(right, wrong), only="softmax", cases=ONE_CASE))
+    assert (failure.diagnosis, at in failure.source) == (diagnosis, True)
 
 
 def test_with_two_wrong_steps_it_only_says_that_the_right_data_arrived(told):
