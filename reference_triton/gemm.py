@@ -55,14 +55,17 @@ def descriptor_kernel(a_desc, b_desc, c_desc, M, N, K):
     BLOCK_M: tl.constexpr = a_desc.block_shape[0]
     BLOCK_K: tl.constexpr = a_desc.block_shape[1]
     BLOCK_N: tl.constexpr = b_desc.block_shape[1]
-    tiles_m, tiles_n = tl.cdiv(M, BLOCK_M), tl.cdiv(N, BLOCK_N)
+    tiles_m, tiles_n, steps = tl.cdiv(M, BLOCK_M), tl.cdiv(N, BLOCK_N), tl.cdiv(K, BLOCK_K)
     # Flattening lets the next tile's first loads overlap this tile's stores.
     for tile in tl.range(tl.program_id(0), tiles_m * tiles_n, tl.num_programs(0), flatten=True):
         pid_m, pid_n = grouped_tile(tile, tiles_m, tiles_n)
+        # Every other tile walks back along K, and so starts with what the last one left in L2.
+        is_backwards = tile // tl.num_programs(0) % 2 == 1
         acc = tl.zeros((BLOCK_M, BLOCK_N), tl.float32)
-        for step in range(tl.cdiv(K, BLOCK_K)):
-            a = a_desc.load([pid_m * BLOCK_M, step * BLOCK_K])
-            b = b_desc.load([step * BLOCK_K, pid_n * BLOCK_N])
+        for step in range(steps):
+            k = tl.where(is_backwards, steps - 1 - step, step) * BLOCK_K
+            a = a_desc.load([pid_m * BLOCK_M, k])
+            b = b_desc.load([k, pid_n * BLOCK_N])
             acc = tl.dot(a, b, acc)
         # Storing in halves frees enough shared memory for another stage.
         halves = acc.to(c_desc.dtype).reshape(BLOCK_M, 2, BLOCK_N // 2).permute(0, 2, 1)

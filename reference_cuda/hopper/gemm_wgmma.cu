@@ -60,8 +60,11 @@ __device__ void produce(const Work& work, Ring<Tile> ring) {
   constexpr int MY_BOXES = Tile::BOXES / Tile::CLUSTER_M;
   const int a_row = blockIdx.x % Tile::CLUSTER_N * (BLOCK_M / Tile::CLUSTER_N);
   const int first_box = blockIdx.x % Tile::CLUSTER_M * MY_BOXES;
+  // Every other tile walks back along K, and so starts with what the last one left in L2.
+  bool is_backwards = false;
   for_each_tile<Tile>(work, [&](int m, int n) {
-    for (int k = 0; k < work.steps * BLOCK_K; k += BLOCK_K, ring.advance()) {
+    for (int step = 0; step < work.steps; ++step, ring.advance()) {
+      const int k = (is_backwards ? work.steps - 1 - step : step) * BLOCK_K;
       barrier_wait(ring.empty(), ring.parity ^ 1);
       barrier_expect(ring.full(), Tile::STAGE_BYTES);
       load_box<Tile::CLUSTER_N>(ring.a() + a_row * BOX_ROW_BYTES, work.a, m + a_row, k, ring.full());
@@ -72,6 +75,7 @@ __device__ void produce(const Work& work, Ring<Tile> ring) {
                                   ring.full());
       }
     }
+    is_backwards = !is_backwards;
   });
 }
 
