@@ -55,9 +55,9 @@ problems:
       points: 20
       full_marks_at: 0.90
       shapes: # rows, width; timed forward plus backward
-        - { shape: [524288, 80], dtype: float16 } # narrow rows
-        - { shape: [16384, 3000], dtype: bfloat16 } # a width that is no multiple of 16
-        - { shape: [1024, 16384], dtype: bfloat16 } # few wide rows
+        - { shape: [1048576, 80], dtype: float16 } # narrow rows
+        - { shape: [32768, 3000], dtype: bfloat16 } # a width that is no multiple of 16
+        - { shape: [2048, 16384], dtype: bfloat16 } # few wide rows
 
   attention:
     challenge: true # It cannot stand in for the others. Any points that you give it are a bonus.

@@ -91,6 +91,7 @@ class AddRMSNorm(torch.autograd.Function):
         x, residual, weight = x.contiguous(), residual.contiguous(), weight.contiguous()
         y, h, rstd = torch.empty_like(x), torch.empty_like(x), torch.empty(len(x), device=x.device)
         sizes = tile(len(weight))
+        sizes["num_warps"] = min(sizes["num_warps"], 16)  # So that two programs fit on an SM.
         forward_kernel[(triton.cdiv(len(x), sizes["ROWS"]),)](
             x, residual, weight, y, h, rstd, *x.shape, eps, **sizes
         )

@@ -36,7 +36,7 @@ def load(tmp_path):
         ("wide: 6, ", "", "problems.softmax.groups.wide: is missing"),
         ("  gemm:", "  gem:", "problems.gem: no such problem. Did you mean gemm"),
         ("[4096, 4096, 4096]", "[4096, 4096]", "gemm.speed.shapes.0.shape: needs 3 sizes"),
-        ("[16384, 3000]", "[4, 20000]", "past the contract's limit of 16384"),
+        ("[32768, 3000]", "[4, 20000]", "past the contract's limit of 16384"),
         ("16384, 128]", "16384, 96]", "attention.speed.shapes.1.shape: D is 96, and must be 32, "),
         ("64], dtype: float16", "64], dtype: float32", "2.dtype: the dtype is float32, and must"),
         ("dtype: bfloat16", "dtype: int8", "softmax.speed.shapes.1.dtype"),
@@ -88,7 +88,7 @@ def test_each_hash_follows_its_own_settings(load, config, old, new, measuring, s
     [
         ("points: 20", "points: 020"),
         ("points: 10", "points: +0_10"),
-        ("[16384, 3000]", "[016_384, 0xBB8]"),
+        ("[32768, 3000]", "[032_768, 0xBB8]"),
         ("round_ms: 12", "round_ms: !!int 012"),
         ("patience_seconds: 120", "patience_seconds: 2:00"),
     ],

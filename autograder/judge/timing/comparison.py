@@ -5,6 +5,7 @@ A GPU's clock drifts as it warms. Short turns in a changing order give every sid
 
 import random
 import statistics
+import time
 from dataclasses import dataclass, field, replace
 
 from autograder.judge.timing import turns
@@ -21,6 +22,9 @@ from autograder.wire.messages import Failed
 MOST_BLOCKS = 3
 # A correction under this share, or the usual jitter, may be the host's doing. It is not flagged.
 FLAGGED_SHARE = 0.03
+# Tensor cores take a GPU to its power limit, and its clock then stays low for a while. That barely
+# slows the references, but slowed a weak kernel that came next by up to 14%.
+REST_SECONDS = 0.05
 NOT_CAPTURED = (
     "It could not be captured as a CUDA graph, so its Python is timed too. The usual cause is a "
     "result that depends on a value read back from the GPU, as with .item() or nonzero()."
@@ -49,6 +53,7 @@ class TimedComparison:
     has_stale_answers: bool = False
     # The first is a short trial, whose times only plan the others.
     _rounds: list[Round] = field(default_factory=list)
+    _rested_at: float = 0
 
     def run(self) -> tuple[Finding, dict[str, list[float]]]:
         """Returns the seconds for one call in each round, by contender."""
@@ -56,11 +61,25 @@ class TimedComparison:
         contenders.inputs.fill(contenders.buffer, -1)
         # The references come first, while the submission has had no way to touch the inputs.
         names = [name for name in job.contenders if self._warm_up(name)]
+        if self._lacks_a_graph:
+            self._rehearse()
         self._take_round(dict.fromkeys(names, TRIAL))
         plans = self._plan()
         times = self._sweep(plans) if job.is_sweep else self._checked_times(plans)
         remarks = tuple(dict.fromkeys(contenders.flags))
         return Finding(Verdict.PASSED, " ".join(self.notes), remarks=remarks), times
+
+    @property
+    def _lacks_a_graph(self) -> bool:
+        contenders = self.contenders
+        should_have_one = contenders.gpu.runs_machine_code and not contenders.job.is_sweep
+        return should_have_one and STUDENT not in contenders.captured
+
+    @property
+    def _needs_rest(self) -> bool:
+        """Only a time that counts is worth the wait."""
+        job = self.contenders.job
+        return job.problem.unit == "TFLOP/s" and not job.is_sweep and bool(self._rounds)
 
     def _warm_up(self, name: str) -> bool:
         """The first call compiles and tunes. Returns whether this contender can be timed."""
@@ -84,6 +103,13 @@ class TimedComparison:
                 self.notes.append("Tuning reached its time limit, and kept the best it had found.")
         return not isinstance(reply, Failed)
 
+    def _rehearse(self) -> None:
+        """With no graph, a first turn also times the loading of the grader's own kernels. Turns
+        planned from it would have too few calls to share the cost of waking the worker."""
+        self.contenders.inputs.fill(self.contenders.buffer, -2)
+        self.contenders.prepare(STUDENT, TRIAL, seed=0, is_compared=False)
+        self.contenders.take_turn(STUDENT)
+
     def _take_round(self, plans: dict[str, TurnPlan], is_compared: bool = False) -> None:
         """All get the same new inputs, which are made after the submission has been captured."""
         contenders, seed = self.contenders, self.chance.getrandbits(48)
@@ -95,7 +121,10 @@ class TimedComparison:
         for name in self.chance.sample(list(plans), len(plans)):
             if name != STUDENT or not is_prepared_early:
                 contenders.prepare(name, plans[name], seed, is_compared and name == STUDENT)
+            if name == STUDENT and self._needs_rest:
+                time.sleep(max(self._rested_at - time.monotonic(), 0))
             taken.turns[name], taken.samples[name] = contenders.take_turn(name)
+            self._rested_at = time.monotonic() + REST_SECONDS
         self._rounds.append(taken)
 
     def _plan(self) -> dict[str, TurnPlan]:
@@ -137,7 +166,7 @@ class TimedComparison:
             times[STUDENT] = corrected
         times = {name: turns.without_sampling(each, trusted) for name, each in times.items()}
         self._require_possible(times)
-        if contenders.gpu.runs_machine_code and STUDENT not in contenders.captured:
+        if self._lacks_a_graph:
             self.notes.append(NOT_CAPTURED)
         if not all(turn.reported.hears_every_launch for turn in self._turns(STUDENT)):
             self.notes.append(NOT_HEARD)

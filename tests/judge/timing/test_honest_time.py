@@ -259,7 +259,8 @@ def test_a_function_with_no_graph_is_spared_the_watch_unless_it_launches_a_libra
     time_it, also, is_watched
 ):
     shape, report = time_it(f"{SPOILS_A_CAPTURE}, {also}\n{SLOW_IF_WATCHED}", "", LARGE, "cuda")
-    assert (shape.verdict, report.flags) == ("passed", [])
+    # The flag is for the way in which this test's function asks whether it is watched.
+    assert (shape.verdict, flags(report)) == ("passed", {"reaches_into_grader"})
     assert (min(shape.rounds["student"]) >= 0.02) == is_watched
 
 

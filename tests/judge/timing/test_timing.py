@@ -1,10 +1,12 @@
+import time
 from itertools import pairwise
 
 import pytest
 import torch
-from places import sample
+from places import ONE_CASE, sample
 
 from autograder.judge.layout import BufferLayout
+from autograder.judge.timing import comparison, contenders
 from autograder.judge.timing.inputs import SlidingInputs
 from autograder.judge.timing.samples import SampleArea
 from autograder.judge.timing.turns import (
@@ -149,3 +151,21 @@ def test_the_floor_is_below_the_roofline_and_every_trusted_time():
 def test_drift_that_both_references_share_is_not_noise():
     assert noise({"triton": [1, 2, 3], "cuda": [2, 4, 6]}) == 0
     assert noise({"triton": [1, 2, 3], "cuda": [2, 2, 2]}) == 0.5
+
+
+def test_the_gpu_rests_before_each_timed_turn_of_a_matrix_product(grade, pretend, monkeypatch):
+    take_turn, ends, rests = contenders.Contenders.take_turn, [], []
+
+    def noting_rests(self, name):
+        if name == contenders.STUDENT and len(ends) >= len(self.job.contenders):
+            rests.append(time.monotonic() - ends[-1])
+        taken = take_turn(self, name)
+        ends.append(time.monotonic())
+        return taken
+
+    monkeypatch.setattr(comparison, "REST_SECONDS", 0.4)
+    monkeypatch.setattr(contenders.Contenders, "take_turn", noting_rests)
+    speed = (TimedShape(shape=(16, 16, 16), dtype="float16"),)
+    grade(sample("gemm/tutorial.py"), pretend, only="gemm", cases=ONE_CASE, speed=speed)
+    assert len(rests) >= 3
+    assert min(rests) >= 0.4
