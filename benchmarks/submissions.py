@@ -82,13 +82,18 @@ def hand_in(folder: Path, source: str) -> Path:
 
 
 def grade_class(
-    folder: Path, sources: Mapping[str, str], out: Path, device: str = "cuda"
+    folder: Path,
+    sources: Mapping[str, str],
+    out: Path,
+    device: str = "cuda",
+    settings: Path = ROOT / "grading.yaml",
 ) -> tuple[float, dict[str, Report]]:
     """The seconds that `autograder batch` takes, and each student's report."""
     for name, source in sources.items():
         hand_in(folder / name, source)
     command: list[str | Path] = [sys.executable, "-m", "autograder", "batch", folder, "--regrade"]
     command += ["--out", out.absolute(), "--device", device, "--confine", "if-possible"]
+    command += ["--config", settings]
     started = time.perf_counter()
     subprocess.run(command, cwd=ROOT, check=True)
     seconds, store = time.perf_counter() - started, Store.open(out)

@@ -13,6 +13,7 @@ import secrets
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
@@ -66,12 +67,13 @@ class Grader:
         # NumPy reads this as it loads. With the cores taken by workers, its threads would make the
         # small products of a diagnosis many times slower.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-        self._isolation = self._isolation or _isolation(self.confine)
-        with _importing_pytorch():
+        with ThreadPoolExecutor(1) as meanwhile, _importing_pytorch():
+            isolation = meanwhile.submit(lambda: self._isolation or _isolation(self.confine))
             from autograder.judge.plan import check_problems
             from autograder.system import compute_mode
             from autograder.system.cuda_gpu import find_gpu
 
+        self._isolation = isolation.result()
         check_problems(self.config_path, self.config)
         gpu = find_gpu(self.device)
         if gpu and (objection := compute_mode.objection(gpu.compute_mode())):

@@ -51,12 +51,15 @@ def test_a_softmax_of_odd_rows_that_outlast_the_lag_is_within_its_bound(softmax,
 
 
 @pytest.mark.parametrize("major", [7, 8, 9], ids=["turing", "ampere", "hopper"])
-def test_each_attention_kernel_is_right_when_the_last_group_of_heads_is_short(major, monkeypatch):
+@pytest.mark.parametrize(("length", "depth"), [(333, 64), (257, 128)])
+def test_each_attention_kernel_is_right_when_the_last_group_of_heads_is_short(
+    major, length, depth, monkeypatch
+):
     if major > torch.cuda.get_device_capability()[0]:
         pytest.skip("this GPU is older")
-    problem, shape = all_problems()["attention"], (2, 4, 333, 64)
+    problem, shape = all_problems()["attention"], (2, 4, length, depth)
     monkeypatch.setattr(attention, "gpu", lambda: mock.Mock(major=major))
-    monkeypatch.setattr(attention, "GROUP_BYTES", 3 * 2 * 333 * 64 * FP16.itemsize)
+    monkeypatch.setattr(attention, "GROUP_BYTES", 3 * 2 * length * depth * FP16.itemsize)
     inputs = problem.plain(Draw(0, FP16, "cuda"), shape)
     o = attention.triton_attention(**inputs.arguments)
     for piece in problem.expected(inputs):

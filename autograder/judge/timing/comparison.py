@@ -3,6 +3,7 @@
 A GPU's clock drifts as it warms. Short turns in a changing order give every side the same drift.
 """
 
+import math
 import random
 import statistics
 import time
@@ -22,8 +23,9 @@ from autograder.wire.messages import Failed
 MOST_BLOCKS = 3
 # A correction under this share, or the usual jitter, may be the host's doing. It is not flagged.
 FLAGGED_SHARE = 0.03
-# Tensor cores take a GPU to its power limit, and its clock then stays low for a while. That barely
-# slows the references, but slowed a weak kernel that came next by up to 14%.
+# Tensor cores take a GPU to its limits of power and heat, and its clock then stays low for a while.
+# That barely slows the references, but can slow a weak kernel that comes next by 14%. So the GPU
+# rests before the submission's turn, and only the faster half of its rounds count.
 REST_SECONDS = 0.05
 NOT_CAPTURED = (
     "It could not be captured as a CUDA graph, so its Python is timed too. The usual cause is a "
@@ -76,10 +78,8 @@ class TimedComparison:
         return should_have_one and STUDENT not in contenders.captured
 
     @property
-    def _needs_rest(self) -> bool:
-        """Only a time that counts is worth the wait."""
-        job = self.contenders.job
-        return job.problem.unit == "TFLOP/s" and not job.is_sweep and bool(self._rounds)
+    def _minds_the_clock(self) -> bool:
+        return self.contenders.job.problem.unit == "TFLOP/s" and not self.contenders.job.is_sweep
 
     def _warm_up(self, name: str) -> bool:
         """The first call compiles and tunes. Returns whether this contender can be timed."""
@@ -121,7 +121,7 @@ class TimedComparison:
         for name in self.chance.sample(list(plans), len(plans)):
             if name != STUDENT or not is_prepared_early:
                 contenders.prepare(name, plans[name], seed, is_compared and name == STUDENT)
-            if name == STUDENT and self._needs_rest:
+            if name == STUDENT and self._minds_the_clock and self._rounds:
                 time.sleep(max(self._rested_at - time.monotonic(), 0))
             taken.turns[name], taken.samples[name] = contenders.take_turn(name)
             self._rested_at = time.monotonic() + REST_SECONDS
@@ -219,7 +219,12 @@ class TimedComparison:
             raise SubmissionFailed(Finding(Verdict.UNFAIR_TIME, message, remarks=flags))
 
     def _turns(self, name: str) -> list[Turn]:
-        return [taken.turns[name] for taken in self._rounds[1:]]
+        """Those of the rounds that count."""
+        rounds = self._rounds[1:]
+        if self._minds_the_clock:
+            rounds.sort(key=lambda taken: taken.turns[STUDENT].reported.gpu_seconds)
+            del rounds[math.ceil(len(rounds) / 2) :]
+        return [taken.turns[name] for taken in rounds]
 
     def _reported(self, name: str) -> list[float]:
         return [turn.reported.gpu_seconds for turn in self._turns(name)]

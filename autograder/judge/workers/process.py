@@ -93,6 +93,10 @@ class WorkerProcess:
         self._signal(signal.SIGSTOP)
         self._is_paused = True
 
+    def kill(self) -> None:
+        if self.is_alive:  # Once it is closed, its number may be another process's.
+            self._signal(signal.SIGKILL)
+
     def printed(self) -> str:
         """The end of what the last request printed."""
         return DUMP.split(self._printed.decode(errors="replace"))[0][-MOST_TEXT:].strip()

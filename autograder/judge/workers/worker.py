@@ -179,6 +179,11 @@ class Worker:
         if self._process is not None:
             self._process.pause()
 
+    def kill(self) -> None:
+        """`close` must follow."""
+        if self._process is not None:
+            self._process.kill()
+
     def close(self) -> None:
         process, self._process = self._process, None
         self._is_attached = self._is_loaded = False

@@ -26,6 +26,8 @@ class WorkerSet:
 
 
 def close_all(*workers: Worker) -> None:
+    for worker in workers:  # A process that has used a GPU is slow to end, so all end together.
+        worker.kill()
     for worker in workers:
         with contextlib.suppress(GraderFault):  # A dead fork server has taken its workers with it.
             worker.close()

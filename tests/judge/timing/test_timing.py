@@ -153,19 +153,24 @@ def test_drift_that_both_references_share_is_not_noise():
     assert noise({"triton": [1, 2, 3], "cuda": [2, 2, 2]}) == 0.5
 
 
-def test_the_gpu_rests_before_each_timed_turn_of_a_matrix_product(grade, pretend, monkeypatch):
-    take_turn, ends, rests = contenders.Contenders.take_turn, [], []
+def test_a_matrix_product_is_timed_after_rests_and_its_faster_rounds_count(
+    grade, pretend, monkeypatch
+):
+    take_turn, ends, rests, times = contenders.Contenders.take_turn, [], [], []
 
     def noting_rests(self, name):
+        began, taken = time.monotonic(), take_turn(self, name)
         if name == contenders.STUDENT and len(ends) >= len(self.job.contenders):
-            rests.append(time.monotonic() - ends[-1])
-        taken = take_turn(self, name)
+            rests.append(began - ends[-1])
+            times.append(taken[0].reported.gpu_seconds)
         ends.append(time.monotonic())
         return taken
 
     monkeypatch.setattr(comparison, "REST_SECONDS", 0.4)
+    monkeypatch.setattr(comparison.turns, "corrected_times", lambda *_: None)
     monkeypatch.setattr(contenders.Contenders, "take_turn", noting_rests)
     speed = (TimedShape(shape=(16, 16, 16), dtype="float16"),)
-    grade(sample("gemm/tutorial.py"), pretend, only="gemm", cases=ONE_CASE, speed=speed)
-    assert len(rests) >= 3
+    report = grade(sample("gemm/tutorial.py"), pretend, only="gemm", cases=ONE_CASE, speed=speed)
+    assert len(rests) == 3
     assert min(rests) >= 0.4
+    assert report.problems["gemm"].speed[0].rounds["student"] == sorted(times)[:2]
