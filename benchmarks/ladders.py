@@ -16,7 +16,7 @@ UNGROUPED = "GROUP = tl.constexpr(8)", "GROUP = tl.constexpr(1)"
 UNALIGNED = "8 if n_cols % 8 == 0 else 1", "1"
 ONE_ROW = "max(2048 // block, 1)", "1"
 A_PROGRAM_A_TILE = "min(tiles, sms)", "tiles"
-# Grouped order pays only where a row of tiles is longer than one round of programs is wide.
+# In the first, the tiles that run together are close in any order. The second shows grouping.
 GEMM_SHAPES = ([4096, 4096, 4096], [4096, 32768, 4096])
 # Each rung is a sample, less the ideas of the rungs above it.
 RUNGS: dict[str, tuple[str, list[tuple[str, str]]]] = {

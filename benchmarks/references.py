@@ -1,7 +1,8 @@
 """Check and time both references beside a copy, PyTorch, torch.compile, cuBLAS and cuDNN.
 
 python -m benchmarks.references [--out DIR]     measure, then print the tables and draw
-python -m benchmarks.references --only PROBLEM  the same for one problem
+python -m benchmarks.references --only ID ...   the same for some problems
+python -m benchmarks.references --no-compile    the same without torch.compile, which is slow
 python -m benchmarks.references --from FILE     print and draw from an earlier references.json
 """
 
@@ -38,10 +39,10 @@ TARGETS: list[Target] = [
 ]
 
 
-def measure(only: str | None = None) -> dict[str, Any]:
+def measure(problems: Container[str], compiles: bool) -> dict[str, Any]:
     rows = []
-    for work in (work for work in workloads() if only in (None, work.problem_id)):
-        calls, problem = contenders(work), all_problems()[work.problem_id]
+    for work in (work for work in workloads() if work.problem_id in problems):
+        calls, problem = contenders(work, compiles), all_problems()[work.problem_id]
         for call in calls.values():
             call()
         tensors = problem.shapes({**problem.arguments, **problem.outputs}, work.shape)
@@ -92,7 +93,8 @@ def print_targets(rows: list[Row]) -> None:
             reached = geometric_mean(shares)
             missed = " (missed)" if reached < 0.60 else ""
             print(f"| GEMM with Ampere's kernel, {dtype} | | | {reached:.3f}{missed} | 0.60 | |")
-    if backward := [row["us"] for row in rows if row["family"] == "norm-backward"]:
+    backward = [row["us"] for row in rows if row["family"] == "norm-backward"]
+    if backward and "compiled" in backward[0]:
         leads = [min(us["compiled"] / us[name] for us in backward) for name in ("triton", "cuda")]
         cells = [f"{lead:.3f} | 1.00" for lead in leads]
         print(f"| backward, over `torch.compile` | {' | '.join(cells)} | |")
@@ -111,9 +113,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, default=Path("results"))
     parser.add_argument("--from", dest="stored", type=Path)
-    parser.add_argument("--only", choices=list(all_problems()))
+    parser.add_argument("--only", nargs="+", choices=list(all_problems()), default=all_problems())
+    parser.add_argument("--no-compile", dest="compiles", action="store_false")
     options = parser.parse_args()
-    results = json.loads(options.stored.read_text()) if options.stored else measure(options.only)
+    if options.stored:
+        results = json.loads(options.stored.read_text())
+    else:
+        results = measure(options.only, options.compiles)
     options.out.mkdir(parents=True, exist_ok=True)
     (options.out / "references.json").write_text(json.dumps(results, indent=1) + "\n")
     print_rows(results["rows"])

@@ -49,7 +49,7 @@ def workloads() -> Iterator[Workload]:
     yield from (Workload("attention", "attention", shape, BF16) for shape in ATTENTIONS)
 
 
-def contenders(work: Workload) -> dict[str, Callable[[], Any]]:
+def contenders(work: Workload, compiles: bool) -> dict[str, Callable[[], Any]]:
     """Each one checked against the oracle. "baseline" is a device copy, cuBLAS or cuDNN."""
     problem = all_problems()[work.problem_id]
     inputs = problem.plain(Draw(0, work.dtype, "cuda"), work.shape)
@@ -66,11 +66,12 @@ def contenders(work: Workload) -> dict[str, Callable[[], Any]]:
         return calls | {"baseline": _bound(problem.pytorch, inputs)}
     if work.problem_id == "attention":
         return calls | {"baseline": _bound(_cudnn_attention, inputs)}
-    torch.compiler.reset()
-    # The benchmark runs one backward pass many times, so its saved tensors must survive.
-    torch._functorch.config.donated_buffer = False
     calls["pytorch"] = _bound(problem.pytorch, inputs)
-    calls["compiled"] = _bound(torch.compile(problem.pytorch, dynamic=False), inputs)
+    if compiles:
+        torch.compiler.reset()
+        # The benchmark runs one backward pass many times, so its saved tensors must survive.
+        torch._functorch.config.donated_buffer = False
+        calls["compiled"] = _bound(torch.compile(problem.pytorch, dynamic=False), inputs)
     # A softmax reads one matrix and writes one. Each pass of the norm moves four in all.
     x = inputs.arguments["x"]
     source = x.repeat(1 if work.problem_id == "softmax" else 2, 1)

@@ -120,7 +120,7 @@ def _rules(
         coverage.empty_grid,
         *unwritten,
         *map(on_tape, (extremes.never_updated, shifts.partial_maximum, shifts.finite_start)),
-        *(own if is_nan else ()),
+        *([on_tape(arithmetic.wrong_running_maximum), *own] if is_nan else ()),
         on_tape(arithmetic.wrong_step),
         on_tape(reads.wrong_reads),
         on_tape(shifts.wrong_shift),

@@ -55,6 +55,7 @@ def test_every_rule_can_raise_and_the_verdict_stands(grade, monkeypatch):
     faults = set()
     for name, case, verdict in [
         ("no_other", RAGGED, "wrong_answer"),
+        ("nan_after_minus_inf", "*runs-of-inf/*", "wrong_answer"),
         ("unmasked_load", RAGGED, "out_of_bounds"),
         ("shared_scratch", ONE_CASE[0], "race"),
         ("in_place", ONE_CASE[0], "input_changed"),

@@ -90,9 +90,7 @@ def _constants(search: Search, node: Node) -> Iterator[tuple[int, float, str]]:
 
 
 def _running_maximum(search: Search, node: Node) -> Iterator[Mend]:
-    """The steps that take its start of -inf. Any finite shift cancels, and a first turn's rescale
-    multiplies zero, so many changes that are not the right one would also mend these."""
-    takes_the_start = any(value == -math.inf for _, value, _ in _constants(search, node))
+    takes_the_start = any(np.isneginf(search.replay.values[each]).all() for each in node.operands)
     if takes_the_start and node.op == "minimum":
         yield from _other_operation(search, node)
     if takes_the_start and node.op == "subtract":
@@ -265,9 +263,15 @@ def _first(flow: Flow, *kinds: Mends) -> Diagnosis | None:
     return Diagnosis(candidate.id, f"{cause} {candidate.words}{others}", node.line)
 
 
+def wrong_running_maximum(flow: Flow) -> Diagnosis | None:
+    """The steps that take its start of -inf. Any finite shift cancels, and a first turn's rescale
+    multiplies zero, so many changes that are not the right one would also mend these."""
+    return _first(flow, _running_maximum)
+
+
 def wrong_step(flow: Flow) -> Diagnosis | None:
     """The changes that are quick to try. A constant that is fitted can make up for much else."""
-    constants = (_masked_lanes, _dropped_lanes, _running_maximum, _given_constant, _usual_constant)
+    constants = (_masked_lanes, _dropped_lanes, _given_constant, _usual_constant)
     # Another operation can stand in for one of these by chance, as max(x, x) does for x.
     plain = (_brackets, _one_too_many, _sign_or_order, other_tensors.mends)
     steps = (_other_operation, _missing_reduction, _negated, _transposed)

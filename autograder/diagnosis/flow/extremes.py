@@ -22,11 +22,14 @@ def first_not_finite(flow: Flow) -> Element | None:
 
 
 def _step_out_of_range(flow: Flow) -> tuple[Node, list[int], str] | None:
-    """The step, the lanes of its operands, and what it did. -inf is often meant, so only NaN
-    and +inf count."""
+    """The step, the lanes of its operands, and what it did. -inf is often meant, so only NaN,
+    +inf and a division by zero count."""
     if (wrong := first_not_finite(flow)) is None:
         return None
-    is_lost = ~(flow.recorded < np.inf) & wrong.reaching
+    is_lost = ~(flow.recorded < np.inf)
+    for division in (node for node in wrong.nodes if node.op == "divide"):
+        flow.replay.of(division, is_lost)[...] |= flow.recorded[division.operands[1]] == 0
+    is_lost &= wrong.reaching
     node = next((node for node in wrong.nodes if is_lost[node.lanes].any()), None)
     if node is None or not node.line or node.op in (*REDUCTIONS, "dot", "load", "store"):
         return None
@@ -59,7 +62,8 @@ def never_updated(flow: Flow) -> Diagnosis | None:
     if (value := flow.recorded[makers[1].first]) != RUINOUS[node.op]:
         return None
     # A rescale takes a running maximum both before and after a turn, so its start is meant there.
-    if (flow.recorded[flow.replay.reaching(given[0]) & flow.replay.is_fixed] == value).any():
+    constants = flow.recorded[flow.replay.reaching(given[0]) & flow.replay.is_fixed]
+    if node.op == "subtract" and value in constants:
         return None
     cause = (
         f"{seen} The {value:g} is a constant that no loaded value has changed yet. Which line was "

@@ -36,12 +36,22 @@ def skipped(
             if not makes_none or not (leaves or makes_one(node)):
                 continue
             what = f"no {calls[0]} is reached after the test on line {node.lineno}. Should one be?"
-        elif makes_one(node):
+        elif makes_one(node) and not _is_spare(flow, node, programs):
             what = f"the loop on line {node.lineno} takes no turn. What are its bounds and step?"
         else:
             continue
         return Diagnosis("never_run", f"{seen} In {who}, {what}", node.lineno)
     return None
+
+
+def _is_spare(flow: Flow, loop: ast.For | ast.While, programs: Collection[int]) -> bool:
+    """Whether other programs take the loop, and these reach all of its tensors without it, as one
+    does whose only tile is the last, which follows the loop."""
+    lines = _lines(loop.body)
+    inside = (b for b in flow.blocks if b.node.line in lines or b.node.caller in lines)
+    needed = {block.tensor.storage for block in inside}
+    reached = {block.tensor.storage for block in flow.blocks if block.node.program in programs}
+    return bool(needed) and needed <= reached
 
 
 def _idle(body: Sequence[ast.stmt], ran: set[int | None]) -> Iterator[ast.For | ast.While | ast.If]:

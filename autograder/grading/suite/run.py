@@ -31,6 +31,7 @@ def run_suite(judge: Judge, plans: list[ProblemPlan], scratch: Path) -> Outcomes
         str(SUITE),
         *("-c", os.devnull, "--rootdir", str(SUITE.parent), "--noconftest"),
         *("-p", "pytest_jsonreport.plugin", "-p", "no:cacheprovider", "-p", "no:faulthandler"),
+        *("-p", "no:logging"),  # It would visit each of PyTorch's loggers six times for each test.
         *("--tb=no", "--capture=no", "--assert=plain", "--import-mode=importlib"),
         *("--json-report", f"--json-report-file={json_file}"),
         *("--json-report-omit", "collectors", "log", "traceback", "streams", "keywords"),

@@ -151,7 +151,7 @@ class TimedComparison:
         for _ in range(MOST_BLOCKS):
             for _ in range(contenders.job.timing.rounds):
                 self._take_round(plans)
-            trusted = [turn for name in plans if name != STUDENT for turn in self._turns(name)]
+            trusted = [r.turns[name] for r in self._rounds[1:] for name in plans if name != STUDENT]
             jitter = contenders.gpu.reply_jitter_seconds
             if not (corrected := turns.corrected_times(self._turns(STUDENT), trusted, jitter)):
                 break

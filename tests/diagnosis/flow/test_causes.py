@@ -171,6 +171,14 @@ def told(grade):
             *("never_updated", "/ total", "The 0 is a constant that no loaded value has changed"),
         ),
         (
+            *(ATTENTION, "total * fade + tl.sum(weights, 1)", "total", ["*/basic/*/float16"]),
+            *("never_updated", "total", "The 0 is a constant that no loaded value has changed"),
+        ),
+        (
+            *(ATTENTION, "tl.maximum(best,", "tl.minimum(best,", ONE_CASE),
+            *("wrong_operation", "tl.minimum(", "has a minimum where the formula"),
+        ),
+        (
             *("custom_op/partial_sums.py", "partial += dy * normed", "pass", GRADIENTS),
             *("input_ignored", "tl.store(Partials", "Nothing of x reaches it."),
         ),
