@@ -22,6 +22,7 @@ EventKind = Literal[
     "subtract",
     "exp_overflow",
     "inf_minus_inf",
+    "number_minus_inf",
     "nan",
     "divide",
     "narrow_range",

@@ -82,6 +82,8 @@ def own_key_is_masked(inquiry: Inquiry) -> Diagnosis | None:
     event = alone.evidence.first("inf_minus_inf")
     if event is None or alone.finding.reason != Reason.NAN_VALUES:
         return None
+    if alone.evidence.first("number_minus_inf"):  # A score is not masked, so its maximum is wrong.
+        return None
     cause = (
         "This line takes -inf from -inf, and the result is NaN even for a single token. So that "
         "token's one score seems to be masked. May a query see its own key?"

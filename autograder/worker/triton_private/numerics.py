@@ -107,6 +107,8 @@ def _binary(result: Any, _: Any, lhs: Any, rhs: Any, op: Any) -> None:
         recorder.event("divide", divisor)
     if op is np.subtract and (np.isneginf(left) & np.isneginf(right)).any():
         recorder.event("inf_minus_inf")
+    if op is np.subtract and (np.isfinite(left) & np.isneginf(right)).any():
+        recorder.event("number_minus_inf")
     if (np.isnan(values(result)) & ~np.isnan(left) & ~np.isnan(right)).any():
         recorder.event("nan")
     _record_loss(result, op(left, right), "narrow_sum" if op is np.add else "narrow_arithmetic")

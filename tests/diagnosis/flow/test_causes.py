@@ -179,6 +179,10 @@ def told(grade):
             *("wrong_operation", "tl.minimum(", "has a minimum where the formula"),
         ),
         (
+            *(ATTENTION, "tl.max(scores, 1)", "tl.min(scores, 1)", ONE_CASE),
+            *("wrong_operation", "tl.min(", "has `min` where the formula"),
+        ),
+        (
             *("custom_op/partial_sums.py", "partial += dy * normed", "pass", GRADIENTS),
             *("input_ignored", "tl.store(Partials", "Nothing of x reaches it."),
         ),
