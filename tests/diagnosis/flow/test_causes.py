@@ -168,11 +168,13 @@ def told(grade):
         ),
         (
             *(PASSES, "total += tl.sum(", "tl.sum(", ONE_CASE),
-            *("never_updated", "/ total", "The 0 is a constant that no loaded value has changed"),
+            *("never_updated", "/ total"),
+            "The 0 is a constant that no loaded value has changed yet.",
         ),
         (
             *(ATTENTION, "total * fade + tl.sum(weights, 1)", "total", ["*/basic/*/float16"]),
-            *("never_updated", "total", "The 0 is a constant that no loaded value has changed"),
+            *("never_updated", "acc / total"),
+            "The 0 is a constant that no loaded value has changed yet.",
         ),
         (
             *(ATTENTION, "tl.maximum(best,", "tl.minimum(best,", ONE_CASE),
