@@ -1,27 +1,59 @@
 """The `autograder` command, and the student's check."""
 
-from typing import Annotated
+import importlib
+import sys
+from collections.abc import Iterable
+from typing import Annotated, Any
 
 import typer
 
 import autograder
-from autograder.cli import (
-    assignment,
-    course,
-    explaining,
-    github,
-    grading,
-    inspecting,
-    lessons,
-    write_up,
-)
-from autograder.cli.grading import check
-from autograder.cli.marking import mark
-from autograder.cli.repositories import repositories
 
-__all__ = ["app", "check", "main"]
+# The module that defines each command, in the order of the help.
+COMMANDS = {
+    "grade": "grading",
+    "doctor": "grading",
+    "run": "lessons",
+    "exercise": "lessons",
+    "bench": "write_up",
+    "pdf": "write_up",
+    "explain": "explaining",
+    "inspect": "inspecting",
+    "new-problem": "assignment",
+    "release": "course",
+    "collect": "github",
+    "batch": "course",
+    "post": "github",
+    "gradebook": "course",
+    "mark": "marking",
+    "repositories": "repositories",
+    "action": "github",
+    "serve": "github",
+}
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+
+def main() -> None:
+    """Importing every command takes a fifth of a second, so one that is named is imported alone."""
+    _app([name for name in sys.argv[1:2] if name in COMMANDS] or COMMANDS)(prog_name="autograder")
+
+
+def __getattr__(name: str) -> Any:
+    if name == "app":
+        return _app(COMMANDS)
+    if name == "check":
+        from autograder.cli.grading import check
+
+        return check
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def _app(commands: Iterable[str]) -> typer.Typer:
+    app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+    app.callback()(_options)
+    for name in commands:
+        module = importlib.import_module(f"{__name__}.{COMMANDS[name]}")
+        app.command()(getattr(module, name.replace("-", "_")))
+    return app
 
 
 def _print_version(wanted: bool) -> None:
@@ -30,24 +62,9 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _options(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
 ) -> None:
     """Grade Triton kernels."""
-
-
-for command in (
-    *(grading.grade, grading.doctor, lessons.run, lessons.exercise, write_up.bench, write_up.pdf),
-    *(explaining.explain, inspecting.inspect),
-    assignment.new_problem,
-    *(course.release, github.collect, course.batch, github.post, course.gradebook, mark),
-    *(repositories, github.action, github.serve),
-):
-    app.command()(command)
-
-
-def main() -> None:
-    app(prog_name="autograder")

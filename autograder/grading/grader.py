@@ -5,6 +5,7 @@ first, and some modules need Linux, so the system is checked first.
 """
 
 import contextlib
+import ctypes
 import functools
 import gc
 import importlib.util
@@ -67,13 +68,16 @@ class Grader:
         # NumPy reads this as it loads. With the cores taken by workers, its threads would make the
         # small products of a diagnosis many times slower.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-        with ThreadPoolExecutor(1) as meanwhile, _importing_pytorch():
-            isolation = meanwhile.submit(lambda: self._isolation or _isolation(self.confine))
+        with ThreadPoolExecutor() as meanwhile, _importing_pytorch():
+            probing = None if self._isolation else meanwhile.submit(_isolation, self.confine)
+            if may_have_gpu(self.device):
+                meanwhile.submit(_start_cuda)
             from autograder.judge.plan import check_problems
             from autograder.system import compute_mode
             from autograder.system.cuda_gpu import find_gpu
 
-        self._isolation = isolation.result()
+        if probing:
+            self._isolation = probing.result()
         check_problems(self.config_path, self.config)
         gpu = find_gpu(self.device)
         if gpu and (objection := compute_mode.objection(gpu.compute_mode())):
@@ -154,6 +158,14 @@ def _importing_pytorch() -> Iterator[None]:
         if is_first:
             gc.freeze()
         gc.enable()
+
+
+def _start_cuda() -> None:
+    """PyTorch would do this after its import. `find_gpu` meets any failure again, and names it."""
+    with contextlib.suppress(OSError):
+        driver = ctypes.CDLL("libcuda.so.1")
+        if driver.cuInit(0) == 0:
+            driver.cuDevicePrimaryCtxRetain(ctypes.byref(ctypes.c_void_p()), 0)
 
 
 def new_seed() -> int:

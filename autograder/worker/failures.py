@@ -97,7 +97,7 @@ def _classify(error: BaseException, root: BaseException, mode: Mode) -> tuple[Ve
     if isinstance(error, AbsentFunctionError):
         return Verdict.NOT_IMPLEMENTED, text
     if isinstance(error, NotImplementedError) and _raised_by_submission(error):
-        return Verdict.NOT_IMPLEMENTED, named
+        return Verdict.NOT_IMPLEMENTED, text if text.startswith("TODO") else named
     if isinstance(root, OutOfBoundsError):
         return Verdict.OUT_OF_BOUNDS, text
     if isinstance(root, RaceError):

@@ -90,10 +90,12 @@ def _constants(search: Search, node: Node) -> Iterator[tuple[int, float, str]]:
 
 
 def _running_maximum(search: Search, node: Node) -> Iterator[Mend]:
-    takes_the_start = any(np.isneginf(search.replay.values[each]).all() for each in node.operands)
-    if takes_the_start and node.op == "minimum":
+    def takes_the_start() -> bool:
+        return any(np.isneginf(search.replay.values[each]).all() for each in node.operands)
+
+    if node.op == "minimum" and takes_the_start():
         yield from _other_operation(search, node)
-    if takes_the_start and node.op == "subtract":
+    if node.op == "subtract" and takes_the_start():
         yield from (mend for mend in _sign_or_order(search, node) if mend.id == "swapped_operands")
 
 

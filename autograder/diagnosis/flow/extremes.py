@@ -62,9 +62,10 @@ def never_updated(flow: Flow) -> Diagnosis | None:
     if (value := flow.recorded[makers[1].first]) != RUINOUS[node.op]:
         return None
     # A rescale takes a running maximum both before and after a turn, so its start is meant there.
-    constants = flow.recorded[flow.replay.reaching(given[0]) & flow.replay.is_fixed]
-    if node.op == "subtract" and value in constants:
-        return None
+    if node.op == "subtract":
+        constants = flow.recorded[flow.replay.reaching(given[0]) & flow.replay.is_fixed]
+        if value in constants:
+            return None
     cause = (
         f"{seen} The {value:g} is a constant that no loaded value has changed yet. Which line was "
         "meant to update it first?"

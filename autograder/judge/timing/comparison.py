@@ -55,7 +55,8 @@ class TimedComparison:
     has_stale_answers: bool = False
     # The first is a short trial, whose times only plan the others.
     _rounds: list[Round] = field(default_factory=list)
-    _rested_at: float = 0
+    # The next round should start at this time, for the GPU to have rested by its first turn.
+    _next_round_at: float = 0
 
     def run(self) -> tuple[Finding, dict[str, list[float]]]:
         """Returns the seconds for one call in each round, by contender."""
@@ -74,8 +75,7 @@ class TimedComparison:
     @property
     def _lacks_a_graph(self) -> bool:
         contenders = self.contenders
-        should_have_one = contenders.gpu.runs_machine_code and not contenders.job.is_sweep
-        return should_have_one and STUDENT not in contenders.captured
+        return STUDENT in contenders.job.to_capture(contenders.gpu) - contenders.captured
 
     @property
     def _minds_the_clock(self) -> bool:
@@ -113,18 +113,23 @@ class TimedComparison:
     def _take_round(self, plans: dict[str, TurnPlan], is_compared: bool = False) -> None:
         """All get the same new inputs, which are made after the submission has been captured."""
         contenders, seed = self.contenders, self.chance.getrandbits(48)
-        is_prepared_early = not contenders.job.is_sweep
+        order = self.chance.sample(list(plans), len(plans))
+        if self._minds_the_clock:
+            # A worker that has slept is slow to wake, which the judge's clock would hold against
+            # it. So the rest begins before the capture, and the submission's turn ends it.
+            time.sleep(max(self._next_round_at - time.monotonic(), 0))
+            order.sort(key=lambda name: name != STUDENT)
+        began, is_prepared_early = time.monotonic(), not contenders.job.is_sweep
         if is_prepared_early:
             contenders.prepare(STUDENT, plans[STUDENT], seed, is_compared)
+        preparing_seconds = time.monotonic() - began
         contenders.inputs.fill(contenders.buffer, len(self._rounds))
         taken = Round({}, {})
-        for name in self.chance.sample(list(plans), len(plans)):
+        for name in order:
             if name != STUDENT or not is_prepared_early:
                 contenders.prepare(name, plans[name], seed, is_compared and name == STUDENT)
-            if name == STUDENT and self._minds_the_clock and self._rounds:
-                time.sleep(max(self._rested_at - time.monotonic(), 0))
             taken.turns[name], taken.samples[name] = contenders.take_turn(name)
-            self._rested_at = time.monotonic() + REST_SECONDS
+        self._next_round_at = time.monotonic() + REST_SECONDS - preparing_seconds
         self._rounds.append(taken)
 
     def _plan(self) -> dict[str, TurnPlan]:

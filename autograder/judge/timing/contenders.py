@@ -60,6 +60,10 @@ class TimingJob:
     # A sweep's times are only shown. Its calls are not watched or sampled, and need no graph.
     is_sweep: bool = False
 
+    def to_capture(self, gpu: Gpu) -> frozenset[str]:
+        """The contenders whose turns should be CUDA graphs."""
+        return frozenset(self.contenders if gpu.runs_machine_code and not self.is_sweep else ())
+
 
 @dataclass
 class Contenders:

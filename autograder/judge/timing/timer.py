@@ -131,8 +131,8 @@ class Timer:
     def _attempt_each_way(self, job: TimingJob, attempt: int) -> Measurement:
         """Every contender is captured as a CUDA graph, until it has shown that it cannot be. The
         submission's Python is then timed, so it is spared the watch unless that leaves a doubt."""
-        can_spare = self.gpu.runs_machine_code and not job.is_sweep
-        captured = frozenset(job.contenders if can_spare else ())
+        captured = job.to_capture(self.gpu)
+        can_spare = STUDENT in captured
         while True:
             try:
                 return self._attempt(job, attempt, captured, can_spare and STUDENT not in captured)
