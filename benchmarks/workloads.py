@@ -16,7 +16,7 @@ from autograder.problems.draw import Draw, Shape
 from reference_cuda.build import AMPERE, HOPPER
 from reference_cuda.gemm import Kernel, choose, multiply
 from reference_cuda.library import arch
-from reference_cuda.softmax import softmax
+from reference_cuda.softmax import memory_is_fast, softmax
 
 WIDTHS = (256, 1000, 1024, 4096, 32768, 50257, 131072)
 LARGE_GEMMS = ((2048,) * 3, (4096,) * 3, (8192,) * 3, (4096, 14336, 4096))
@@ -89,7 +89,8 @@ def _steps(work: Workload) -> dict[str, Callable[..., Any]]:
     if arch() != HOPPER or work.problem_id == "custom_op":
         return {}
     if work.problem_id == "softmax":
-        return {"portable": functools.partial(softmax, has_clusters=False)}
+        is_fast = memory_is_fast()
+        return {"portable": lambda x: softmax(x, has_clusters=False, has_fast_memory=is_fast)}
     ampere = choose(AMPERE, work.dtype, *work.shape[:2])
     kernels = {"portable": Kernel.WMMA, "ampere": ampere, "no-clusters": Kernel.WIDE}
     if work.shape == (4096,) * 3:

@@ -30,6 +30,13 @@ def l2_bytes() -> int:
 
 
 @functools.cache
+def bytes_per_second() -> int:
+    """The memory's rated speed. Its clock is in kHz, and its bus moves its bits twice in a tick."""
+    gpu = torch.cuda.get_device_properties()
+    return gpu.memory_clock_rate * 1000 * gpu.memory_bus_width * 2 // 8
+
+
+@functools.cache
 def _library() -> ctypes.CDLL:
     library = ctypes.CDLL(str(build(arch())))
     library.error_text.restype = ctypes.c_char_p

@@ -14,19 +14,17 @@ __global__ void __launch_bounds__(1024) whole_rows(const T* x, T* y, int64_t row
 // part i, and the other writes part i - lag. The lag is at least a row, so the statistics that a
 // writer waits for come from blocks that started before it. It is short enough that the second read
 // of a part comes from L2.
-constexpr int SPLIT_THREADS = 256, PART_ELEMENTS = 8192;
 #if __CUDA_ARCH__ >= 800
-constexpr int BLOCKS_PER_SM = 5;
+constexpr int THREADS_PER_SM = 1280;
 #else
-constexpr int BLOCKS_PER_SM = 4;  // A Turing SM holds only 1,024 threads.
+constexpr int THREADS_PER_SM = 1024;  // A Turing SM holds no more.
 #endif
 
-// A part in fp32 takes twice the registers.
-template <typename T>
-__global__ void __launch_bounds__(SPLIT_THREADS, sizeof(T) == 4 ? 3 : BLOCKS_PER_SM)
+// Eight vectors for each thread take twice the registers of four.
+template <typename T, int THREADS, int VECTORS>
+__global__ void __launch_bounds__(THREADS, (VECTORS == 8 ? 768 : THREADS_PER_SM) / THREADS)
     split_rows(const T* x, T* y, volatile uint64_t* words, int width, unsigned parts, int lag) {
-  __builtin_assume(blockDim.x == SPLIT_THREADS);
-  constexpr int VECTORS = PART_ELEMENTS / SPLIT_THREADS / Vector<T>::SIZE;
+  __builtin_assume(blockDim.x == THREADS);
   const int pair = blockIdx.x / 2;
   if (blockIdx.x % 2 == 0) {
     if (pair >= gridDim.x / 2 - lag) return;
@@ -43,7 +41,7 @@ __global__ void __launch_bounds__(SPLIT_THREADS, sizeof(T) == 4 ? 3 : BLOCKS_PER
   Share<T, VECTORS, Read::LAST> share(x, row, width, (pair - lag) % parts);
   Stats mine = {-FLT_MAX, 0.0f};
 #pragma unroll 1
-  for (int part = threadIdx.x; part < parts; part += SPLIT_THREADS) {
+  for (int part = threadIdx.x; part < parts; part += THREADS) {
     uint64_t word = 0;
     while (word == 0) word = words[row * parts + part];
     mine = merge(mine, {__uint_as_float(word >> 32), __uint_as_float(word)});
@@ -64,11 +62,13 @@ extern "C" cudaError_t softmax_whole_rows(cudaStream_t stream, int64_t dtype, vo
 
 extern "C" cudaError_t softmax_split_rows(cudaStream_t stream, int64_t dtype, void* x, void* y,
                                           uint64_t* words, int64_t rows, int64_t width,
-                                          int64_t parts, int64_t lag) {
+                                          int64_t part_vectors, int64_t parts, int64_t lag) {
   const int64_t total = rows * parts, blocks = 2 * (total + lag);
   cudaMemsetAsync(words, 0, total * sizeof(uint64_t), stream);
-  return with_dtype(dtype, [&](auto item) {
+  return with_dtype_and_size<512, 1024, 2048>(dtype, part_vectors, [&](auto item, auto size) {
     using T = decltype(item);
-    split_rows<<<blocks, SPLIT_THREADS, 0, stream>>>((T*)x, (T*)y, words, width, parts, lag);
+    constexpr int PART = decltype(size)::value, THREADS = PART == 512 ? 128 : 256;
+    split_rows<T, THREADS, PART / THREADS>
+        <<<blocks, THREADS, 0, stream>>>((T*)x, (T*)y, words, width, parts, lag);
   });
 }

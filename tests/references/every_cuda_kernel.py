@@ -31,7 +31,8 @@ def check(problem_id, shape, dtype, function, *options):
 for dtype in EVERY_DTYPE:
     for width in (1, 13, 203, 1001, 5001, 31_001, 50_257, 65_001, 300_001):
         for has_clusters in {False, arch() == HOPPER}:
-            check("softmax", (3, width), dtype, softmax, has_clusters)
+            for has_fast_memory in (False, True):
+                check("softmax", (3, width), dtype, softmax, has_clusters, has_fast_memory)
     for shape in [(5, 3), (7, 1001), (2500, 40), (270, 4099), (3, 8191), (3, 16_383)]:
         check("custom_op", shape, dtype, cuda_add_rmsnorm)
     for kernel in Kernel:
