@@ -24,7 +24,7 @@ class OwnCase:
 def __getattr__(name: str) -> Any:
     """Imports each on first use, because workers need neither, and one of them loads PyTorch."""
     if name == "check":
-        from autograder.cli.grading import check
+        from autograder.cli import check
 
         return check
     if name == "load_case":

@@ -1,4 +1,7 @@
-"""The commands that look at one submission, or one machine."""
+"""The commands that look at one submission, or one machine.
+
+What `grade` does not need is imported inside functions, so that it starts its workers sooner.
+"""
 
 import contextlib
 import functools
@@ -10,12 +13,8 @@ import typer
 
 from autograder import OwnCase
 from autograder.cli import options
-from autograder.cli.one_case import CaseOptions
 from autograder.cli.options import ConfigOption, Device, DeviceOption, OnlyOption, SeedOption
 from autograder.cli.output import exit_statuses, open_console, printing, say, show
-from autograder.cli.student_check import StudentCheck, all_pass
-from autograder.course.batch import store
-from autograder.doctor.examination import examine
 from autograder.errors import UsageError
 from autograder.grading import grader
 from autograder.grading.grader import Confine
@@ -96,6 +95,8 @@ def _replay(
     device: Device,
     confine: Confine,
 ) -> None:
+    from autograder.course.batch import store
+
     place = place / out_folder.JSON if place.is_dir() else place
     stored, settings = records.read(Report, place), place.with_name(store.SETTINGS)
     if out and any((out / name).exists() for name in (out_folder.JSON, out_folder.MARKDOWN)):
@@ -118,6 +119,8 @@ def doctor(
     staff: Annotated[bool, typer.Option("--staff", help="Also grade the worked samples.")] = False,
 ) -> None:
     """Say what works on this machine, and how to get the rest. Exits 3 if something is broken."""
+    from autograder.doctor.examination import examine
+
     with exit_statuses():
         path = config or config_file.default_path()
         is_ready = examine(path, open_console(), staff=staff)
@@ -162,6 +165,9 @@ def _check(
     own_cases: grader.OwnCases = list,
     watches: bool = False,
 ) -> bool:
+    from autograder.cli.one_case import CaseOptions
+    from autograder.cli.student_check import StudentCheck
+
     seed = grader.new_seed() if seed is None else seed
     collected = functools.cache(lambda: list(own_cases() or []))
     chosen = CaseOptions(checker, seed, collected, stops_at_failure)
@@ -173,5 +179,7 @@ def _check(
 
 
 def conclude_check(report: Report) -> None:
+    from autograder.cli.student_check import all_pass
+
     show(report, with_speed=False)
     raise typer.Exit(0 if all_pass(report) else 1)

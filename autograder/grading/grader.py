@@ -68,6 +68,8 @@ class Grader:
         # NumPy reads this as it loads. With the cores taken by workers, its threads would make the
         # small products of a diagnosis many times slower.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        # PyTorch sets this as it starts CUDA, which is too late for `_start_cuda`.
+        os.environ.setdefault("CUDA_MODULE_LOADING", "LAZY")
         with ThreadPoolExecutor() as meanwhile, _importing_pytorch():
             probing = None if self._isolation else meanwhile.submit(_isolation, self.confine)
             if may_have_gpu(self.device):

@@ -44,7 +44,7 @@ class GpuSchedule:
         self.timer, self._tally, self._on = timer, tally, setup.time_spent.on
         self._workers = [Worker(setup, Mode.GPU) for _ in range(cases_at_once)]
         self.threads = {worker: ThreadPoolExecutor(1) for worker in self._workers}
-        self._ordinary = QueuedChecks()
+        self._ordinary, self._have_run = QueuedChecks(), set[str]()
         self._large: dict[tuple[str, str], Finding] = {}
         self._timed: dict[tuple[str, str], tuple[Measurement, Evidence | None]] = {}
 
@@ -61,13 +61,24 @@ class GpuSchedule:
             self._load_the_oracles()
             list(starting)
 
+    def run_early(self, cases: Sequence[PlannedCase], problem_ids: set[str]) -> None:
+        """Runs the ordinary cases of those problems, which must have nothing to compile."""
+        with self._holding(self.gpu.lock.share), self._on("cases_on_gpu"):
+            self._queue(cases, problem_ids)
+            self._ordinary.wait()
+            for worker in self._workers:
+                worker.pause()
+
+    def rehearse(self, plan: ProblemPlan, timed: TimedShape) -> None:
+        with self._holding(self.gpu.lock.share), self._on("starting_gpu_workers"):
+            assert self.timer is not None
+            self.timer.rehearse(self._job(plan, timed))
+
     @contextlib.contextmanager
     def running(self, cases: Sequence[PlannedCase]) -> Iterator[None]:
         """Queues the ordinary cases on entry, and waits for them on exit."""
         with self._holding(self.gpu.lock.share), self._on("cases_on_gpu"):
-            for (plan, case), worker in zip(cases, itertools.cycle(self._workers)):
-                run = functools.partial(self._run, plan, case, worker)
-                self._ordinary.submit(self.threads[worker], plan, case, run)
+            self._queue(cases, {plan.id for plan, _ in cases} - self._have_run)
             yield
             self._ordinary.wait()
             # The first worker is kept for the large cases, and must not run in another's timing.
@@ -129,6 +140,19 @@ class GpuSchedule:
                 for case in checker.plan.cases[:1]:
                     next(problem.expected(checker.runner.inputs(case, device)), None)
 
+    def _queue(self, cases: Sequence[PlannedCase], problem_ids: set[str]) -> None:
+        """A case goes to the same worker whenever it runs, so that a run can be repeated."""
+        for (plan, case), worker in zip(cases, itertools.cycle(self._workers)):
+            if plan.id in problem_ids:
+                run = functools.partial(self._run, plan, case, worker)
+                self._ordinary.submit(self.threads[worker], plan, case, run)
+        self._have_run |= problem_ids
+
+    def _job(self, plan: ProblemPlan, timed: TimedShape) -> TimingJob:
+        assert self.timer is not None
+        contenders = self.timer.contenders(plan)
+        return TimingJob(plan.problem, timed, contenders, self._setup.config.timing)
+
     def _run(self, plan: ProblemPlan, case: Case, worker: Worker) -> CaseCheck:
         return CaseCheck(self._checkers[plan.id].runner.run(case, worker).finding)
 
@@ -137,11 +161,10 @@ class GpuSchedule:
         assert timer is not None
         for plan, timed in shapes:
             self._tally.begin(f"{plan.id}/{timed.id}")
-            contenders = timer.contenders(plan)
             is_course_gpu = self._checkers[plan.id].other_gpu is None
-            job = TimingJob(plan.problem, timed, contenders, self._setup.config.timing)
+            job = self._job(plan, timed)
             speed = self._setup.config.problems[plan.id].speed
-            can_score = speed.points > 0 and {*speed.baseline} <= contenders.keys()
+            can_score = speed.points > 0 and {*speed.baseline} <= job.contenders.keys()
             measured = timer.measure(job, is_course_gpu and can_score)
             self._timed[plan.id, timed.id] = measured, timer.compiled
         timer.close()

@@ -36,7 +36,9 @@ def widest_first(cases: Iterable[tuple[CaseChecker, Case]]) -> CaseQueue:
 class Precompiler:
     setup: WorkerSetup
     tally: Tally
-    # A problem that is not attempted, or whose dry run hung or crashed, is left to the GPU.
+    # The problems that have been seen not to be attempted.
+    blank: set[str] = field(default_factory=set)
+    # Those are left to the GPU, and so is a problem whose dry run hung or crashed.
     _abandoned: set[str] = field(default_factory=set)
 
     def cases(self, workers: WorkerSet, queue: CaseQueue) -> None:
@@ -71,5 +73,7 @@ class Precompiler:
         with self.setup.time_spent.on("compiling"):
             ran = dry_run(checker.runner, case, small, workers.precompiler, **fields)
         is_blank = ran.stopped_by and ran.stopped_by.verdict == Verdict.NOT_IMPLEMENTED
-        if ran.hung_or_crashed or (is_blank and case in checker.plan.basic_cases[:1]):
+        if is_blank and case in checker.plan.basic_cases[:1]:
+            self.blank.add(checker.plan.id)
+        if ran.hung_or_crashed or checker.plan.id in self.blank:
             self._abandoned.add(checker.plan.id)

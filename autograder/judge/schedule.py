@@ -8,6 +8,7 @@ while it runs them. Timing comes last, when the threads are done.
 import contextlib
 import functools
 import itertools
+import math
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
@@ -92,6 +93,7 @@ class Judge:
                 self._queue_interpreting()
                 self._in_each(lambda workers: close_all(workers.precompiler))
                 self._gpu.start_workers()
+                self._use_the_wait(self._gpu, compiling)
                 _wait_for(compiling)
                 with self._gpu.running(self._ordinary):
                     self._queue_checks()
@@ -178,9 +180,20 @@ class Judge:
         queue = widest_first((self._checkers[plan.id], case) for plan, case in cases)
         return self._in_each(self._precompiler.cases, queue)
 
+    def _use_the_wait(self, on_gpu: GpuSchedule, compiling: list[Future[None]]) -> None:
+        """This only saves time. In a batch, another grading has a better use for the GPU."""
+        blank = self._precompiler.blank
+        if self._setup.gradings > 1 or not on_gpu.gpu.runs_machine_code:
+            return
+        on_gpu.run_early(self._ordinary, set(blank))
+        for plan, timed in self._timed:
+            if plan.id not in blank and not all(job.done() for job in compiling):
+                on_gpu.rehearse(plan, timed)
+
     def _queue_interpreting(self) -> None:
-        """Each case goes to the thread that will check it."""
-        for pair, (workers, thread) in zip(self._ordinary, itertools.cycle(self._threads.items())):
+        """Each case goes to the thread that will check it. Those of most rows take longest."""
+        jobs = zip(self._ordinary, itertools.cycle(self._threads.items()))
+        for pair, (workers, thread) in sorted(jobs, key=lambda job: _rows(*job[0]), reverse=True):
             thread.submit(self._interpret_early, workers, *pair)
 
     def _queue_checks(self) -> None:
@@ -246,6 +259,10 @@ class Judge:
         is_right = not any(each.verdict.is_failure for each in self._checks.basic_findings(plan))
         with self._setup.time_spent.on("explaining"):
             return preview.make(self._checkers[plan.id], timed, workers, wants_advice=is_right)
+
+
+def _rows(plan: ProblemPlan, case: Case) -> int:
+    return math.prod(plan.small[case.id].shape[:-1])
 
 
 def _wait_for(jobs: list[Future[None]]) -> None:

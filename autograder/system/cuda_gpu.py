@@ -84,6 +84,10 @@ class CudaGpu(Gpu):
     def compute_mode(self) -> int:
         return compute_mode.read(self._uuid)
 
+    def forget_speeds(self) -> None:
+        self.bytes_per_second.cache_clear()
+        self.flops_per_second.cache_clear()
+
     @staticmethod
     @functools.cache
     def bytes_per_second() -> float:

@@ -60,6 +60,10 @@ class Gpu(ABC):
     def flops_per_second(self, dtype: torch.dtype) -> float:
         """The measured speed of a large matrix product."""
 
+    @abstractmethod
+    def forget_speeds(self) -> None:
+        """Both will be measured again."""
+
     def reference(self, language: str, problem_id: str, name: str) -> tuple[str, str] | None:
         """The module and function of a problem's reference in triton or cuda, if there is one."""
         package = importlib.util.find_spec(f"reference_{language}")

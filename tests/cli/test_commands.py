@@ -12,7 +12,7 @@ import jsonschema
 import pytest
 from places import ROOT, SAMPLES, sample
 
-from autograder import submission
+from autograder import cli, submission
 from autograder.errors import UsageError
 
 SCHEMA = json.loads((ROOT / "docs/report.schema.json").read_text())
@@ -37,6 +37,15 @@ def git(*arguments, cwd):
 @pytest.fixture
 def week5(tmp_path):
     return shutil.copytree(SAMPLES / "starter", tmp_path / "my course" / "week5")
+
+
+@pytest.mark.parametrize("name", cli.COMMANDS)
+def test_each_command_can_be_loaded_alone(name, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["autograder", name, "--help"])
+    monkeypatch.setattr(sys, "excepthook", sys.excepthook)  # Typer replaces it.
+    with pytest.raises(SystemExit, match="0"):
+        cli.main()
+    assert f"autograder {name} " in capsys.readouterr().out
 
 
 def install(origin, folder):

@@ -2,15 +2,19 @@
 
 import threading
 from dataclasses import replace
+from unittest import mock
 
 import pytest
 from places import ONE_CASE, failures, sample
 
+from autograder.errors import GraderFault
 from autograder.judge import precompiler
 from autograder.judge.correctness.checker import CaseChecker
 from autograder.judge.gpu_schedule import GpuSchedule
 from autograder.judge.precompiler import Precompiler
 from autograder.judge.schedule import Judge
+from autograder.judge.timing.comparison import TimedComparison
+from autograder.judge.timing.contenders import TimingJob
 from autograder.problems import all_problems
 from autograder.settings.config import TimedShape, Timing
 from autograder.settings.targets import TARGETS
@@ -121,6 +125,65 @@ def test_each_kernel_is_compiled_beforehand_for_the_gpu_that_is_here(
     # Two configurations for the case, and all four for the timed shape, which has another dtype.
     assert len(cubins()) == 2 + 4
     assert all(".target sm_80" in cubin.with_suffix(".ptx").read_text() for cubin in cubins())
+
+
+@pytest.mark.parametrize("has_fault", [False, True], ids=["sound", "faulty"])
+def test_the_references_rehearse_while_the_submission_compiles(
+    grade, pretend, monkeypatch, has_fault
+):
+    def noting(compared):
+        has_rehearsed.set()
+        with mock.patch.object(compared.contenders, "student", None):
+            rehearse(compared)
+        held.append(pretend.lock.held)
+        if has_fault:
+            raise GraderFault("A reference failed.")
+
+    rehearse, held, has_rehearsed = TimedComparison.rehearse_references, [], threading.Event()
+    monkeypatch.setattr(TimedComparison, "rehearse_references", noting)
+    monkeypatch.setattr(
+        Precompiler, "_compile", lambda *_, **__: has_rehearsed.wait(PATIENCE_SECONDS)
+    )
+    monkeypatch.setattr(TimingJob, "to_capture", lambda *_: frozenset())
+    pretend.lock, pretend.runs_machine_code = WatchedLock(), True
+    pretend.forget_speeds = mock.Mock()
+    source = sample("softmax/tutorial.py")
+    report = grade(source, pretend, only="softmax", cases=ONE_CASE, speed=SHAPE, settings=QUIET)
+    assert held == ["shared"]
+    assert pretend.forget_speeds.called
+    assert [outcome.verdict for outcome in report.problems["softmax"].outcomes] == ["passed"] * 2
+
+
+def test_a_problem_that_is_not_attempted_does_not_wait_for_the_compiler(
+    grade, pretend, monkeypatch
+):
+    def compile_softmax_last(self, workers, checker, *rest, **named):
+        if checker.plan.id == "softmax":
+            assert has_run.wait(PATIENCE_SECONDS)
+        else:
+            compile_case(self, workers, checker, *rest, **named)
+            is_known.set()
+
+    def start_late(schedule):
+        assert is_known.wait(PATIENCE_SECONDS)
+        start(schedule)
+
+    def noting(schedule, plan, *arguments):
+        order.append(plan.id)
+        has_run.set()
+        return run(schedule, plan, *arguments)
+
+    compile_case, start, run = Precompiler._compile, GpuSchedule.start_workers, GpuSchedule._run
+    order, is_known, has_run = [], threading.Event(), threading.Event()
+    monkeypatch.setattr("autograder.judge.schedule.cases_at_once", lambda *_: 2)
+    monkeypatch.setattr(Precompiler, "_compile", compile_softmax_last)
+    monkeypatch.setattr(GpuSchedule, "start_workers", start_late)
+    monkeypatch.setattr(GpuSchedule, "_run", noting)
+    pretend.runs_machine_code = True
+    cases = ["softmax/basic/*/float32", "gemm/basic/*/float32"]
+    problems = grade(sample("softmax/tutorial.py"), pretend, cases=cases).problems
+    assert order == ["gemm", "softmax"]
+    assert (problems["softmax"].status, problems["gemm"].status) == ("passed", "not_attempted")
 
 
 @pytest.mark.parametrize("end", ["os._exit(1)", "x.sum().item()"], ids=["crash", "needs values"])

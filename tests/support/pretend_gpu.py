@@ -50,6 +50,9 @@ class PretendGpu(Gpu):
     def flops_per_second(self, dtype):
         return 1e14
 
+    def forget_speeds(self):
+        pass
+
     def reference(self, language, problem_id, name):
         """It cannot run CUDA, so the Triton reference plays both parts."""
         if super().reference(language, problem_id, name) is None:

@@ -26,6 +26,10 @@ class GradingPlugin:
         steps += [(plan, timed) for plan in self._plans for timed in plan.timed]
         metafunc.parametrize(("plan", "step"), steps, ids=[f"{p.id}/{s.id}" for p, s in steps])
 
+    def pytest_itemcollected(self, item: pytest.Item) -> None:
+        """Nobody reads pytest's account of a failure, and it is slow to write."""
+        vars(item)["repr_failure"] = lambda _error: ""
+
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
         """After a save, the student must not wait while pytest formats a traceback."""

@@ -27,6 +27,9 @@ FLAGGED_SHARE = 0.03
 # That barely slows the references, but can slow a weak kernel that comes next by 14%. So the GPU
 # rests before the submission's turn, and only the faster half of its rounds count.
 REST_SECONDS = 0.05
+# A worker that has slept can take 0.5 ms longer to wake, and the judge's clock sees that. The
+# submission's has always slept this long before its turn, so the others do too.
+ASLEEP_SECONDS = 0.007
 NOT_CAPTURED = (
     "It could not be captured as a CUDA graph, so its Python is timed too. The usual cause is a "
     "result that depends on a value read back from the GPU, as with .item() or nonzero()."
@@ -55,8 +58,7 @@ class TimedComparison:
     has_stale_answers: bool = False
     # The first is a short trial, whose times only plan the others.
     _rounds: list[Round] = field(default_factory=list)
-    # The next round should start at this time, for the GPU to have rested by its first turn.
-    _next_round_at: float = 0
+    _rested_at: float = 0
 
     def run(self) -> tuple[Finding, dict[str, list[float]]]:
         """Returns the seconds for one call in each round, by contender."""
@@ -65,12 +67,20 @@ class TimedComparison:
         # The references come first, while the submission has had no way to touch the inputs.
         names = [name for name in job.contenders if self._warm_up(name)]
         if self._lacks_a_graph:
-            self._rehearse()
+            self._take_a_first_turn()
         self._take_round(dict.fromkeys(names, TRIAL))
         plans = self._plan()
         times = self._sweep(plans) if job.is_sweep else self._checked_times(plans)
         remarks = tuple(dict.fromkeys(contenders.flags))
         return Finding(Verdict.PASSED, " ".join(self.notes), remarks=remarks), times
+
+    def rehearse_references(self) -> None:
+        """The start of `run`, without the submission."""
+        contenders = self.contenders
+        contenders.inputs.fill(contenders.buffer, -1)
+        names = [n for n in contenders.job.contenders if n != STUDENT and self._warm_up(n)]
+        self._take_round(dict.fromkeys(names, TRIAL))
+        self._check_the_trial(names[:1])
 
     @property
     def _lacks_a_graph(self) -> bool:
@@ -103,7 +113,7 @@ class TimedComparison:
                 self.notes.append("Tuning reached its time limit, and kept the best it had found.")
         return not isinstance(reply, Failed)
 
-    def _rehearse(self) -> None:
+    def _take_a_first_turn(self) -> None:
         """With no graph, a first turn also times the loading of the grader's own kernels. Turns
         planned from it would have too few calls to share the cost of waking the worker."""
         self.contenders.inputs.fill(self.contenders.buffer, -2)
@@ -114,23 +124,27 @@ class TimedComparison:
         """All get the same new inputs, which are made after the submission has been captured."""
         contenders, seed = self.contenders, self.chance.getrandbits(48)
         order = self.chance.sample(list(plans), len(plans))
-        if self._minds_the_clock:
-            # A worker that has slept is slow to wake, which the judge's clock would hold against
-            # it. So the rest begins before the capture, and the submission's turn ends it.
-            time.sleep(max(self._next_round_at - time.monotonic(), 0))
+        if self._minds_the_clock:  # The GPU then has some of its rest during the capture.
             order.sort(key=lambda name: name != STUDENT)
-        began, is_prepared_early = time.monotonic(), not contenders.job.is_sweep
+        is_prepared_early = STUDENT in plans and not contenders.job.is_sweep
         if is_prepared_early:
             contenders.prepare(STUDENT, plans[STUDENT], seed, is_compared)
-        preparing_seconds = time.monotonic() - began
         contenders.inputs.fill(contenders.buffer, len(self._rounds))
         taken = Round({}, {})
         for name in order:
             if name != STUDENT or not is_prepared_early:
                 contenders.prepare(name, plans[name], seed, is_compared and name == STUDENT)
+            if self._rounds and not contenders.job.is_sweep:
+                self._wait_before(name)
             taken.turns[name], taken.samples[name] = contenders.take_turn(name)
-        self._next_round_at = time.monotonic() + REST_SECONDS - preparing_seconds
+        self._rested_at = time.monotonic() + REST_SECONDS
         self._rounds.append(taken)
+
+    def _wait_before(self, name: str) -> None:
+        if name != STUDENT:
+            time.sleep(ASLEEP_SECONDS)
+        elif self._minds_the_clock:
+            time.sleep(max(self._rested_at - time.monotonic(), 0))
 
     def _plan(self) -> dict[str, TurnPlan]:
         """Each turn gets enough calls to last `round_ms`, going by the trial."""

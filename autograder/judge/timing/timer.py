@@ -1,9 +1,11 @@
 """Time a shape until the measurement can be trusted, or give no grade."""
 
+import contextlib
 import itertools
 import random
 import statistics
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 import torch
@@ -46,6 +48,10 @@ COOLING_SECONDS = 15
 MOST_BUSY_ATTEMPTS = 3
 LEFT_RUNNING = "It left work running on the GPU, which would have slowed the references."
 TOOK_THE_MEMORY = "It kept so much of the GPU's memory that the references could not run."
+
+
+class NoRoom(Exception):
+    """The GPU has too little free memory for a shape."""
 
 
 @dataclass(frozen=True)
@@ -94,6 +100,18 @@ class Timer:
         found = self.gpu.reference(language, plan.id, name)
         return Target(module=found[0], function=found[1]) if found else None
 
+    def rehearse(self, job: TimingJob) -> None:
+        """Loads the kernels that `measure` will need, while others may be using the GPU. It keeps
+        no time, and runs none of the submission's code. `measure` meets any fault again."""
+        if not job.problem.is_course_problem:
+            return
+        with (
+            contextlib.suppress(GraderFault, NotCaptured, NoRoom, torch.OutOfMemoryError),
+            self._comparison(job, -1, job.to_capture(self.gpu), spares_the_watch=False) as compared,
+        ):
+            compared.rehearse_references()
+        self.gpu.forget_speeds()
+
     def measure(self, job: TimingJob, is_for_points: bool) -> Measurement:
         """A time that earns no points is not waited for, and cannot cost the grade."""
         gpu, timing, self.compiled = self.gpu, job.timing, None
@@ -140,10 +158,37 @@ class Timer:
                 captured -= {refusal.name}
             except NeedsTheWatch:
                 can_spare = False
+            except NoRoom as why:
+                return Measurement(Finding(Verdict.SKIPPED, str(why), reason=Reason.OUT_OF_MEMORY))
 
     def _attempt(
         self, job: TimingJob, attempt: int, captured: frozenset[str], spares_the_watch: bool
     ) -> Measurement:
+        with self._comparison(job, attempt, captured, spares_the_watch) as compared:
+            try:
+                finding, rounds = compared.run()
+            except SubmissionFailed as failure:
+                self.student.close()  # It may be in the middle of a turn.
+                if compared.has_stale_answers and failure.finding.verdict != Verdict.NOT_TRITON:
+                    raise NotCaptured(STUDENT) from failure
+                if spares_the_watch:
+                    raise NeedsTheWatch from failure
+                return Measurement(replace(failure.finding, shape=None))
+            except ReferenceOutOfMemory:
+                free = self.gpu.release_memory()
+                self.student.close()
+                if self.gpu.release_memory() - free < 2 * compared.contenders.layout.size:
+                    raise
+                return Measurement(Finding(Verdict.UNFAIR_TIME, TOOK_THE_MEMORY))
+        self.compiled = compared.compiled
+        # A reference that beats the roofline has shown that the GPU can go that fast.
+        trusted = [statistics.median(times) for name, times in rounds.items() if name != STUDENT]
+        return Measurement(finding, rounds, min(compared.roofline_seconds, *trusted) or None)
+
+    @contextlib.contextmanager
+    def _comparison(
+        self, job: TimingJob, attempt: int, captured: frozenset[str], spares_the_watch: bool
+    ) -> Iterator[TimedComparison]:
         gpu, problem, timed = self.gpu, job.problem, job.timed
         shape, dtype = timed.shape, getattr(torch, timed.dtype)
         seed = stream_seed(self._seed, problem.name, timed.id, attempt)
@@ -164,7 +209,7 @@ class Timer:
         if gpu.why_no_room(layout.size * 3 // 2):
             self.student.close()  # It may have kept what it used on another shape.
             if why := gpu.why_no_room(layout.size * 3 // 2):
-                return Measurement(Finding(Verdict.SKIPPED, why, reason=Reason.OUT_OF_MEMORY))
+                raise NoRoom(why)
         with (
             buffers.allocate(layout.size, draw.device) as buffer,
             self.student.sharing(buffer),
@@ -183,26 +228,7 @@ class Timer:
                 captured,
                 spares_the_watch,
             )
-            compared = TimedComparison(contenders, least, random.Random(seed))
-            try:
-                finding, rounds = compared.run()
-            except SubmissionFailed as failure:
-                self.student.close()  # It may be in the middle of a turn.
-                if compared.has_stale_answers and failure.finding.verdict != Verdict.NOT_TRITON:
-                    raise NotCaptured(STUDENT) from failure
-                if spares_the_watch:
-                    raise NeedsTheWatch from failure
-                return Measurement(replace(failure.finding, shape=None))
-            except ReferenceOutOfMemory:
-                free = gpu.release_memory()
-                self.student.close()
-                if gpu.release_memory() - free < 2 * layout.size:
-                    raise
-                return Measurement(Finding(Verdict.UNFAIR_TIME, TOOK_THE_MEMORY))
-        self.compiled = compared.compiled
-        # A reference that beats the roofline has shown that the GPU can go that fast.
-        trusted = [statistics.median(times) for name, times in rounds.items() if name != STUDENT]
-        return Measurement(finding, rounds, min(least, *trusted) or None)
+            yield TimedComparison(contenders, least, random.Random(seed))
 
     def _roofline_seconds(self, problem: Problem, timed: TimedShape) -> float:
         """The least time that the shape can take, at the speeds that this GPU is seen to reach."""

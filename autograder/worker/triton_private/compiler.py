@@ -1,14 +1,17 @@
 """Load the compiler, and read its errors."""
 
-import contextlib
 import importlib
 import re
 import traceback
 import warnings
+from pathlib import Path
 
+import triton
 from triton.compiler.errors import CompilationError, CompileTimeAssertionFailure
 from triton.runtime.errors import InterpreterError, OutOfResources, PTXASError
 from triton.runtime.jit import DependenciesFinder
+
+from autograder.worker.triton_private import patch
 
 AFTER_PARSING = re.compile("PassManager::run failed|error encountered during parsing")
 ASSEMBLER_ERROR = re.compile(r"(?m)^ptxas.*?(?:error|fatal) *: (?!Ptx assembly aborted)(.+)")
@@ -16,13 +19,16 @@ OUTSIDE = re.compile("outside of the scope of a kernel|Did you forget to add @tr
 
 
 def preload() -> None:
-    """A process's first compile imports these, and hashes all of Triton for its cache key."""
+    """A process's first compile would import these."""
     for module in ("triton.compiler.code_generator", "triton.testing", "triton.language.extra"):
         importlib.import_module(module)
     # It is about a later version's default, and would be shown as something that a kernel printed.
     warnings.filterwarnings("ignore", "TRITON_DEFAULT_FP_FUSION")
-    with contextlib.suppress(AttributeError):
-        importlib.import_module("triton.runtime.cache").triton_key()
+    # Triton hashes all of itself for its cache's keys, which takes 0.4 s. The references' cache is
+    # the only one that outlives a grading, and an installation's place and age tell those apart.
+    key = f"{triton.__version__} {triton.__file__} {Path(triton.__file__).stat().st_ctime_ns}"
+    for module in ("triton.runtime.cache", "triton.runtime.autotuner"):
+        patch.add(importlib.import_module(module), "triton_key", lambda: key)
 
 
 def causes(error: BaseException) -> list[BaseException]:

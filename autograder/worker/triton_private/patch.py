@@ -12,7 +12,7 @@ from autograder.errors import GraderFault
 from autograder.system.requirements import SUPPORTED_TRITON, release
 
 VERSION = release(triton.__version__)
-# For a name that Triton is not expected to have.
+# For a name that Triton need not have.
 add = setattr
 
 

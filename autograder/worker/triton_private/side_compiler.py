@@ -171,6 +171,7 @@ def serve() -> None:
     """The child's loop, which ends with an EOFError when its parent has gone."""
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
+    compiler.preload()
     frontend.install()
     while True:
         request = pickle.load(sys.stdin.buffer)
