@@ -23,8 +23,8 @@ THROTTLED = (
     | pynvml.nvmlClocksThrottleReasonHwThermalSlowdown
     | pynvml.nvmlClocksThrottleReasonHwPowerBrakeSlowdown
 )
-# On an H100's host, an honest submission's reply takes up to 0.25 ms longer than a reference's.
-JITTER_SECONDS = 0.00028
+# More would let a patched timer gain 3% on a noisy host, and less would often doubt an honest one.
+JITTER_SECONDS = 0.00015
 COPY_BYTES, MATRIX_SIDE, REPEATS = 1 << 30, 4096, 5
 
 

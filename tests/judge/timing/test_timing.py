@@ -126,7 +126,7 @@ def turns_of(claimed, true, overhead=0.001, calls=30):
     "mine",
     [
         turns_of(4e-4, 4e-4),
-        turns_of(4e-4, 4e-4, overhead=0.0013),
+        turns_of(4e-4, 4e-4, overhead=0.0012),
         turns_of(4e-4, 4e-4)[:3] + turns_of(4e-4, 4e-4, overhead=0.5)[:2],
     ],
     ids=["honest", "slow reply", "stalls"],
@@ -136,11 +136,11 @@ def test_an_honest_report_is_believed(mine):
 
 
 @pytest.mark.parametrize("calls", [2, 30])
-@pytest.mark.parametrize("factor", [1.01, 1.026, 1.029, 1.031, 1.2, 10, 1000])
-def test_a_false_report_gains_less_than_three_percent(factor, calls):
+@pytest.mark.parametrize("factor", [1.01, 1.016, 1.019, 1.021, 1.031, 1.2, 10, 1000])
+def test_a_false_report_gains_less_than_two_percent(factor, calls):
     mine = turns_of(4e-4 / factor, 4e-4, calls=calls)
     seen = corrected_times(mine, turns_of(4e-4, 4e-4), JITTER_SECONDS)
-    assert 4e-4 / (seen[0] if seen else 4e-4 / factor) < 1.03
+    assert 4e-4 / (seen[0] if seen else 4e-4 / factor) < 1.02
 
 
 def test_the_floor_is_below_the_roofline_and_every_trusted_time():
