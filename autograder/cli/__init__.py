@@ -34,12 +34,14 @@ COMMANDS = {
 
 def main() -> None:
     """Importing every command takes a fifth of a second, so one that is named is imported alone."""
-    _app([name for name in sys.argv[1:2] if name in COMMANDS] or COMMANDS)(prog_name="autograder")
+    named = [name for name in sys.argv[1:2] if name in COMMANDS]
+    app = globals().get("app") or _app(named or COMMANDS)
+    app(prog_name="autograder")
 
 
 def __getattr__(name: str) -> Any:
     if name == "app":
-        return _app(COMMANDS)
+        return globals().setdefault(name, _app(COMMANDS))
     if name == "check":
         from autograder.cli.grading import check
 

@@ -162,6 +162,7 @@ def _importing_pytorch() -> Iterator[None]:
         gc.enable()
 
 
+@functools.cache
 def _start_cuda() -> None:
     """PyTorch would do this after its import. `find_gpu` meets any failure again, and names it."""
     with contextlib.suppress(OSError):

@@ -38,7 +38,7 @@ class Precompiler:
     tally: Tally
     # The problems that have been seen not to be attempted.
     blank: set[str] = field(default_factory=set)
-    # Those are left to the GPU, and so is a problem whose dry run hung or crashed.
+    # A problem whose dry run hung or crashed is left to the GPU.
     _abandoned: set[str] = field(default_factory=set)
 
     def cases(self, workers: WorkerSet, queue: CaseQueue) -> None:
@@ -67,7 +67,7 @@ class Precompiler:
         tuning_seconds: float | None,
     ) -> None:
         gpu = self.setup.gpu
-        if not (gpu and gpu.runs_machine_code) or checker.plan.id in self._abandoned:
+        if not (gpu and gpu.runs_machine_code) or checker.plan.id in self.blank | self._abandoned:
             return
         fields = {"precompiles": True, "tuning_seconds": tuning_seconds}
         with self.setup.time_spent.on("compiling"):
@@ -75,5 +75,5 @@ class Precompiler:
         is_blank = ran.stopped_by and ran.stopped_by.verdict == Verdict.NOT_IMPLEMENTED
         if is_blank and case in checker.plan.basic_cases[:1]:
             self.blank.add(checker.plan.id)
-        if ran.hung_or_crashed or checker.plan.id in self.blank:
+        if ran.hung_or_crashed:
             self._abandoned.add(checker.plan.id)

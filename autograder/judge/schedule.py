@@ -185,7 +185,8 @@ class Judge:
         blank = self._precompiler.blank
         if self._setup.gradings > 1 or not on_gpu.gpu.runs_machine_code:
             return
-        on_gpu.run_early(self._ordinary, set(blank))
+        if blank:
+            on_gpu.run_early(self._ordinary, set(blank))
         for plan, timed in self._timed:
             if plan.id not in blank and not all(job.done() for job in compiling):
                 on_gpu.rehearse(plan, timed)

@@ -48,6 +48,16 @@ def test_each_command_can_be_loaded_alone(name, monkeypatch, capsys):
     assert f"autograder {name} " in capsys.readouterr().out
 
 
+def test_a_command_that_a_program_adds_to_the_app_can_be_run(tmp_path):
+    script = """
+from autograder import cli
+cli.app.command("greet")(lambda: print("hello"))
+cli.main()
+"""
+    result = run("-c", script, "greet", cwd=tmp_path)
+    assert (result.returncode, result.stdout) == (0, "hello\n"), result.stderr
+
+
 def install(origin, folder):
     """Installs a copy of this project with pip, outside the checkout. Returns where it went."""
     project, site = folder / "project", folder / "site"

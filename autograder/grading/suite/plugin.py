@@ -1,11 +1,9 @@
 """Give the suite its judge and its cases, and stop it if the grader itself fails."""
 
-from collections.abc import Generator
 from typing import Any
 
 import pytest
 
-from autograder.errors import FileChanged
 from autograder.judge.plan import ProblemPlan
 from autograder.judge.schedule import Judge
 
@@ -30,20 +28,11 @@ class GradingPlugin:
         """Nobody reads pytest's account of a failure, and it is slow to write."""
         vars(item)["repr_failure"] = lambda _error: ""
 
-    @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
-        """After a save, the student must not wait while pytest formats a traceback."""
-        try:
-            yield
-        except FileChanged as change:
-            self.fault = change
-            item.session.shouldfail = "the file changed"
-
     def pytest_exception_interact(self, node: pytest.Item, call: pytest.CallInfo[Any]) -> None:
-        """A submission's failure is a verdict, so any other exception is the grader's own."""
+        """A submission's failure is a verdict, so any other exception ends the grading."""
         if call.excinfo and not call.excinfo.errisinstance(pytest.fail.Exception):
             self.fault = call.excinfo.value
-            node.session.shouldstop = "the grader failed"
+            node.session.shouldfail = "the grading cannot go on"
 
     def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
         self.fault = self.fault or excinfo.value

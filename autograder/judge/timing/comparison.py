@@ -7,6 +7,7 @@ import math
 import random
 import statistics
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from autograder.judge.timing import turns
@@ -63,12 +64,7 @@ class TimedComparison:
     def run(self) -> tuple[Finding, dict[str, list[float]]]:
         """Returns the seconds for one call in each round, by contender."""
         contenders, job = self.contenders, self.contenders.job
-        contenders.inputs.fill(contenders.buffer, -1)
-        # The references come first, while the submission has had no way to touch the inputs.
-        names = [name for name in job.contenders if self._warm_up(name)]
-        if self._lacks_a_graph:
-            self._take_a_first_turn()
-        self._take_round(dict.fromkeys(names, TRIAL))
+        self._take_the_trial(job.contenders)
         plans = self._plan()
         times = self._sweep(plans) if job.is_sweep else self._checked_times(plans)
         remarks = tuple(dict.fromkeys(contenders.flags))
@@ -76,10 +72,7 @@ class TimedComparison:
 
     def rehearse_references(self) -> None:
         """The start of `run`, without the submission."""
-        contenders = self.contenders
-        contenders.inputs.fill(contenders.buffer, -1)
-        names = [n for n in contenders.job.contenders if n != STUDENT and self._warm_up(n)]
-        self._take_round(dict.fromkeys(names, TRIAL))
+        names = self._take_the_trial(n for n in self.contenders.job.contenders if n != STUDENT)
         self._check_the_trial(names[:1])
 
     @property
@@ -90,6 +83,16 @@ class TimedComparison:
     @property
     def _minds_the_clock(self) -> bool:
         return self.contenders.job.problem.unit == "TFLOP/s" and not self.contenders.job.is_sweep
+
+    def _take_the_trial(self, wanted: Iterable[str]) -> list[str]:
+        """Returns the contenders that can be timed."""
+        self.contenders.inputs.fill(self.contenders.buffer, -1)
+        # The references come first, while the submission has had no way to touch the inputs.
+        names = [name for name in wanted if self._warm_up(name)]
+        if STUDENT in names and self._lacks_a_graph:
+            self._take_a_first_turn()
+        self._take_round(dict.fromkeys(names, TRIAL))
+        return names
 
     def _warm_up(self, name: str) -> bool:
         """The first call compiles and tunes. Returns whether this contender can be timed."""
