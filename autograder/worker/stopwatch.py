@@ -21,6 +21,9 @@ CYCLES_PER_SECOND = 2.5e9
 # This is the resolution of events. Without it, calls that launch nothing would take no time.
 FINEST_SECONDS = 5e-7
 CAPTURE_IS_ACTIVE = 1
+# A graph's clock starts before the host has sent all of it, which can take a millisecond. So this
+# share of a turn's calls is a small graph of its own, and the rest is sent while that runs.
+OPENING_SHARE = 1 / 8
 # What the function returned, and then all of its outputs and gradients.
 Results = tuple[Any, list[Any]]
 
@@ -84,7 +87,7 @@ class DirectTurn:
                 hold_gpu(self._head_start)
             began = time.perf_counter()
             self._start.record()
-            self._make_calls()
+            self._make_calls(range(len(self._calls)))
             self._python_seconds = time.perf_counter() - began
             if not self._head_start:
                 synchronize()
@@ -105,14 +108,14 @@ class DirectTurn:
     def _event(self) -> Any:
         return _Event(enable_timing=True) if self._on_gpu else HostEvent()
 
-    def _make_calls(self) -> None:
+    def _make_calls(self, numbers: range) -> None:
         """Whatever streams a call uses, it starts after the last one's samples are taken."""
         watch.streams.clear()
-        for number, call in enumerate(self._calls):
+        for number in numbers:
             for stream in self._streams():
                 stream.wait_stream(torch.cuda.current_stream())
             self.last = None, []  # This frees the last call's results for this one's.
-            self.last = call()
+            self.last = self._calls[number]()
             for stream in self._streams():
                 torch.cuda.current_stream().wait_stream(stream)
             self.sampler.take(number, self.last[1])
@@ -128,15 +131,21 @@ class GraphTurn(DirectTurn):
         self, calls: Sequence[Callable[[], Results]], sampler: Sampler, pool: Any, is_trusted: bool
     ) -> None:
         super().__init__(calls, sampler, on_gpu=True)
+        numbers, opening = range(len(calls)), int(OPENING_SHARE * len(calls))
         try:
-            self._graph = self._capture(self._capture_calls, pool)
+            self._graphs = [
+                self._capture(self._capture_calls, part, pool)
+                for part in (numbers[:opening], numbers[opening:])
+                if part
+            ]
         except Exception as error:
             raise NotCapturedError(str(error).partition("\n")[0]) from error
         if is_trusted:
             self._sampling_seconds = self._time_sampling_alone(pool)
 
     def run(self) -> None:
-        _replay(self._graph)
+        for graph in self._graphs:
+            _replay(graph)
         _synchronize()
 
     def order_streams(self) -> None:
@@ -151,9 +160,9 @@ class GraphTurn(DirectTurn):
             stream.wait_stream(_capturing_stream())
         watch.streams.add(stream.cuda_stream)
 
-    def _capture_calls(self) -> None:
+    def _capture_calls(self, numbers: range) -> None:
         with waits.answering(self):
-            self._make_calls()
+            self._make_calls(numbers)
 
     def _event(self) -> Any:
         return _Event(enable_timing=True, external=True)  # Such an event is a node of the graph.
@@ -164,14 +173,18 @@ class GraphTurn(DirectTurn):
             raise NotCapturedError("It uses a stream that does not wait for the caller's.")
         return streams
 
-    def _capture(self, work: Callable[[], None], pool: Any) -> torch.cuda.CUDAGraph:
+    def _capture(
+        self, work: Callable[[range], None], numbers: range, pool: Any
+    ) -> torch.cuda.CUDAGraph:
         graph, stream = _Graph(), _capturing_stream()
         _synchronize()
         with torch.cuda.stream(stream):
             _begin(graph, pool)
-            self._start.record()
-            work()
-            self._stop.record()
+            if numbers.start == 0:
+                self._start.record()
+            work(numbers)
+            if numbers.stop == len(self._calls):
+                self._stop.record()
             _end(graph)
         # Otherwise the first replay would begin by sending the graph to the GPU.
         handles = map(ctypes.c_void_p, (graph.raw_cuda_graph_exec(), stream.cuda_stream))
@@ -180,12 +193,12 @@ class GraphTurn(DirectTurn):
         return graph
 
     def _time_sampling_alone(self, pool: Any) -> float:
-        def sample() -> None:
-            for number in range(len(self._calls)):
+        def sample(numbers: range) -> None:
+            for number in numbers:
                 self.sampler.take(number, self.last[1])
 
         self.sampler.choose(0)
-        graph = self._capture(sample, pool)
+        graph = self._capture(sample, range(len(self._calls)), pool)
         for _ in range(2):
             _replay(graph)
         _synchronize()

@@ -20,8 +20,9 @@ from autograder.wire.evidence import Evidence
 from autograder.wire.messages import Failed
 
 # A busy host can delay a few replies. While the clocks disagree, up to this many times the usual
-# rounds are taken, so that such delays average out.
-MOST_BLOCKS = 3
+# rounds are taken, so that such delays average out. To stop early they must agree within this share
+# of the usual jitter, since a few lucky replies could otherwise hide a false report.
+MOST_BLOCKS, JITTER_TO_STOP = 3, 0.5
 # A correction under this share, or the usual jitter, may be the host's doing. It is not flagged.
 FLAGGED_SHARE = 0.03
 # Tensor cores take a GPU to its limits of power and heat, and its clock then stays low for a while.
@@ -170,13 +171,14 @@ class TimedComparison:
         contenders = self.contenders
         references = [name for name in plans if name not in (STUDENT, PYTORCH)]
         self._check_the_trial(references)
+        jitter = contenders.gpu.reply_jitter_seconds
         for _ in range(MOST_BLOCKS):
             for _ in range(contenders.job.timing.rounds):
                 self._take_round(plans)
             trusted = [r.turns[name] for r in self._rounds[1:] for name in plans if name != STUDENT]
-            jitter = contenders.gpu.reply_jitter_seconds
-            if not (corrected := turns.corrected_times(self._turns(STUDENT), trusted, jitter)):
+            if not turns.corrected_times(self._turns(STUDENT), trusted, JITTER_TO_STOP * jitter):
                 break
+        corrected = turns.corrected_times(self._turns(STUDENT), trusted, jitter)
         self._check_the_furthest_call(max(plans, key=lambda n: (plans[n].calls, n != STUDENT)))
         # This call's time is not kept. It catches code that cheats when it sees no watch.
         contenders.inputs.fill(contenders.buffer, len(self._rounds))

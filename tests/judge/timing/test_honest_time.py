@@ -192,7 +192,7 @@ for clock in (torch.cuda.Event, sys.modules["autograder.worker.fake_cuda"].HostE
 def test_a_reply_before_the_gpu_has_finished_gains_nothing(time_it):
     patch = """
 from autograder.worker import stopwatch
-stopwatch.GraphTurn.run = lambda turn: stopwatch._replay(turn._graph)
+stopwatch.GraphTurn.run = lambda turn: [*map(stopwatch._replay, turn._graphs)]
 torch.cuda.Event.elapsed_time = lambda *_: 8.0
 """
     shape, _ = time_it(SLEEP_ON_GPU, patch, LARGE, "cuda")

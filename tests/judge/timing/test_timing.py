@@ -143,6 +143,23 @@ def test_a_false_report_gains_less_than_two_percent(factor, calls):
     assert 4e-4 / (seen[0] if seen else 4e-4 / factor) < 1.02
 
 
+@pytest.mark.parametrize(
+    ("jitters_late", "rounds", "is_corrected"), [(0.3, 3, False), (0.8, 9, False), (1.3, 9, True)]
+)
+def test_clocks_that_only_just_agree_get_more_rounds(
+    time_it, pretend, monkeypatch, jitters_late, rounds, is_corrected
+):
+    take_turn = contenders.Contenders.take_turn
+
+    def replying_late(self, name):
+        late = jitters_late * pretend.reply_jitter_seconds if name == contenders.STUDENT else 0
+        return turns_of(0.01, 0.01, overhead=late)[0], take_turn(self, name)[1]
+
+    monkeypatch.setattr(contenders.Contenders, "take_turn", replying_late)
+    times = time_it()[0].rounds["student"]
+    assert (len(times), min(times) > 0.01) == (rounds, is_corrected)
+
+
 def test_the_floor_is_below_the_roofline_and_every_trusted_time():
     assert floor(3, [[6, 6, 1], [9, 9, 9]]) == 2
     assert floor(30, [[6, 6, 1], [9, 9, 9]]) == 4
