@@ -29,8 +29,8 @@ FLAGGED_SHARE = 0.03
 # That barely slows the references, but can slow a weak kernel that comes next by 14%. So the GPU
 # rests before the submission's turn, and only the faster half of its rounds count.
 REST_SECONDS = 0.05
-# A worker that has slept can take 0.5 ms longer to wake, and the judge's clock sees that. The
-# submission's has always slept this long before its turn, so the others do too.
+# A worker, or a judge, that has slept can take 0.5 ms longer to wake, and the judge's clock sees
+# that. The submission's worker has always slept this long, so both do before every turn.
 ASLEEP_SECONDS = 0.007
 NOT_CAPTURED = (
     "It could not be captured as a CUDA graph, so its Python is timed too. The usual cause is a "
@@ -145,10 +145,8 @@ class TimedComparison:
         self._rounds.append(taken)
 
     def _wait_before(self, name: str) -> None:
-        if name != STUDENT:
-            time.sleep(ASLEEP_SECONDS)
-        elif self._minds_the_clock:
-            time.sleep(max(self._rested_at - time.monotonic(), 0))
+        needs_rest = name == STUDENT and self._minds_the_clock
+        time.sleep(max(self._rested_at - time.monotonic() if needs_rest else 0, ASLEEP_SECONDS))
 
     def _plan(self) -> dict[str, TurnPlan]:
         """Each turn gets enough calls to last `round_ms`, going by the trial."""

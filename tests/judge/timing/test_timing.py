@@ -170,25 +170,26 @@ def test_drift_that_both_references_share_is_not_noise():
     assert noise({"triton": [1, 2, 3], "cuda": [2, 2, 2]}) == 0.5
 
 
-def test_a_reference_sleeps_before_its_turn_as_the_submission_has(grade, pretend, monkeypatch):
+def test_every_turn_follows_the_same_sleep(grade, pretend, monkeypatch):
     prepare, take_turn = contenders.Contenders.prepare, contenders.Contenders.take_turn
-    prepared_at, slept = {}, []
+    busy_at, slept = [], []
 
     def noting_the_time(self, name, *arguments):
         prepare(self, name, *arguments)
-        prepared_at[name] = time.monotonic()
+        busy_at.append(time.monotonic())
 
     def noting_the_sleep(self, name):
-        if name == "triton":
-            slept.append(time.monotonic() - prepared_at[name])
-        return take_turn(self, name)
+        slept.append(time.monotonic() - busy_at[-1])
+        taken = take_turn(self, name)
+        busy_at.append(time.monotonic())
+        return taken
 
     monkeypatch.setattr(comparison, "ASLEEP_SECONDS", 0.1)
     monkeypatch.setattr(contenders.Contenders, "prepare", noting_the_time)
     monkeypatch.setattr(contenders.Contenders, "take_turn", noting_the_sleep)
     speed = (TimedShape(shape=(2, 16), dtype="float16"),)
     grade(sample("softmax/tutorial.py"), pretend, only="softmax", cases=ONE_CASE, speed=speed)
-    assert min(slept[-3:]) >= 0.1
+    assert min(slept[-12:]) >= 0.1
 
 
 def test_a_matrix_product_is_timed_after_rests_and_its_faster_rounds_count(
