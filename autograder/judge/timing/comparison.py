@@ -27,10 +27,10 @@ MOST_BLOCKS, JITTER_TO_STOP = 3, 0.5
 FLAGGED_SHARE = 0.03
 # Tensor cores take a GPU to its limits of power and heat, and its clock then stays low for a while.
 # That barely slows the references, but can slow a weak kernel that comes next by 14%. So the GPU
-# rests before the submission's turn, and only the faster half of its rounds count.
-REST_SECONDS = 0.05
-# A worker, or a judge, that has slept can take 0.5 ms longer to wake, and the judge's clock sees
-# that. The submission's worker has always slept this long, so both do before every turn.
+# rests before each turn, and only the submission's faster half of the rounds count.
+REST_SECONDS = 0.04
+# A turn that follows a sleep can start 0.5 ms late, and the judge's clock sees that. So every turn
+# follows the same one: a rest, or else this, which the submission's worker has always slept.
 ASLEEP_SECONDS = 0.007
 NOT_CAPTURED = (
     "It could not be captured as a CUDA graph, so its Python is timed too. The usual cause is a "
@@ -60,7 +60,6 @@ class TimedComparison:
     has_stale_answers: bool = False
     # The first is a short trial, whose times only plan the others.
     _rounds: list[Round] = field(default_factory=list)
-    _rested_at: float = 0
 
     def run(self) -> tuple[Finding, dict[str, list[float]]]:
         """Returns the seconds for one call in each round, by contender."""
@@ -128,7 +127,7 @@ class TimedComparison:
         """All get the same new inputs, which are made after the submission has been captured."""
         contenders, seed = self.contenders, self.chance.getrandbits(48)
         order = self.chance.sample(list(plans), len(plans))
-        if self._minds_the_clock:  # The GPU then has some of its rest during the capture.
+        if self._minds_the_clock:  # The GPU then rests during the capture too.
             order.sort(key=lambda name: name != STUDENT)
         is_prepared_early = STUDENT in plans and not contenders.job.is_sweep
         if is_prepared_early:
@@ -139,14 +138,9 @@ class TimedComparison:
             if name != STUDENT or not is_prepared_early:
                 contenders.prepare(name, plans[name], seed, is_compared and name == STUDENT)
             if self._rounds and not contenders.job.is_sweep:
-                self._wait_before(name)
+                time.sleep(REST_SECONDS if self._minds_the_clock else ASLEEP_SECONDS)
             taken.turns[name], taken.samples[name] = contenders.take_turn(name)
-        self._rested_at = time.monotonic() + REST_SECONDS
         self._rounds.append(taken)
-
-    def _wait_before(self, name: str) -> None:
-        needs_rest = name == STUDENT and self._minds_the_clock
-        time.sleep(max(self._rested_at - time.monotonic() if needs_rest else 0, ASLEEP_SECONDS))
 
     def _plan(self) -> dict[str, TurnPlan]:
         """Each turn gets enough calls to last `round_ms`, going by the trial."""

@@ -15,6 +15,9 @@ from autograder.wire.messages import Operands, Placement
 
 L2_TURNOVERS, MOST_COPIES = 4, 128
 MOST_POOL_BYTES = 4 << 30
+# A kernel's time can change by a third with its inputs' addresses, modulo 32 KiB. A window slides
+# by this much, which is near the golden section of that, so even a few calls average over them.
+SLIDE = 23 * ALIGNMENT
 
 
 class SlidingInputs:
@@ -29,7 +32,7 @@ class SlidingInputs:
         one_call = sum(map(math.prod, shapes.values())) * dtype.itemsize
         # A window that has slid by a whole number of rows holds the same rows again.
         row_bytes = max(shapes.values(), key=math.prod)[-1] * dtype.itemsize
-        for_new_rows = math.ceil(usual_calls * math.gcd(row_bytes, ALIGNMENT) / row_bytes)
+        for_new_rows = math.ceil(usual_calls * math.gcd(row_bytes, SLIDE) / row_bytes)
         for_cold_cache = math.ceil(L2_TURNOVERS * l2_bytes / one_call)
         slots = max(for_cold_cache, min(for_new_rows, MOST_POOL_BYTES // one_call))
         self._slots = min(slots, MOST_CALLS)
@@ -79,14 +82,15 @@ class SlidingInputs:
         lap, slot = divmod(call, self._slots)
         return {
             name: first.model_copy(
-                update={"start": first.start + slot * self._pitch(first) + lap * ALIGNMENT}
+                update={"start": first.start + slot * self._pitch(first) + lap * SLIDE}
             )
             for name, first in self._first.items()
         }
 
     def _pitch(self, place: Placement) -> int:
         """A slot has room for its window to slide a little on each lap."""
-        return (place.size // ALIGNMENT + 1 + math.ceil(MOST_CALLS / self._slots)) * ALIGNMENT
+        laps = math.ceil(MOST_CALLS / self._slots)
+        return math.ceil(place.size / ALIGNMENT) * ALIGNMENT + laps * SLIDE
 
 
 class CopiedInputs:

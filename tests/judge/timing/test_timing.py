@@ -51,7 +51,16 @@ def test_windows_never_repeat_and_outrun_the_cache():
         assert windows.first_changed(buffer) == "residual"
 
 
-@pytest.mark.parametrize("width", [80, 128, 1024, 1001])
+@pytest.mark.parametrize("l2_bytes", [2000, 50_000, 100_000])
+def test_a_short_turn_has_inputs_in_every_quarter_of_32_kib(l2_bytes):
+    _, layout, _, windows = windows_of("softmax", (64, 1024), l2_bytes=l2_bytes)
+    with HostBuffer(layout.size) as buffer:
+        starts = [operands.arguments[0].start for operands in windows.take(12, buffer)]
+    assert {start // 8192 % 4 for start in starts} == {0, 1, 2, 3}
+    assert all(start % 512 == 0 for start in starts)
+
+
+@pytest.mark.parametrize("width", [80, 128, 1024, 1001, 23 * 256])
 def test_no_row_comes_twice_in_a_turn_or_in_another_round(width):
     _, layout, _, windows = windows_of("softmax", (200, width), usual_calls=20)
     with HostBuffer(layout.size) as buffer:
@@ -170,7 +179,11 @@ def test_drift_that_both_references_share_is_not_noise():
     assert noise({"triton": [1, 2, 3], "cuda": [2, 2, 2]}) == 0.5
 
 
-def test_every_turn_follows_the_same_sleep(grade, pretend, monkeypatch):
+@pytest.mark.parametrize(
+    ("problem", "shape", "sleep"),
+    [("softmax", (2, 16), "ASLEEP_SECONDS"), ("gemm", (16, 16, 16), "REST_SECONDS")],
+)
+def test_every_turn_follows_the_same_sleep(grade, pretend, monkeypatch, problem, shape, sleep):
     prepare, take_turn = contenders.Contenders.prepare, contenders.Contenders.take_turn
     busy_at, slept = [], []
 
@@ -184,11 +197,11 @@ def test_every_turn_follows_the_same_sleep(grade, pretend, monkeypatch):
         busy_at.append(time.monotonic())
         return taken
 
-    monkeypatch.setattr(comparison, "ASLEEP_SECONDS", 0.1)
+    monkeypatch.setattr(comparison, sleep, 0.1)
     monkeypatch.setattr(contenders.Contenders, "prepare", noting_the_time)
     monkeypatch.setattr(contenders.Contenders, "take_turn", noting_the_sleep)
-    speed = (TimedShape(shape=(2, 16), dtype="float16"),)
-    grade(sample("softmax/tutorial.py"), pretend, only="softmax", cases=ONE_CASE, speed=speed)
+    speed = (TimedShape(shape=shape, dtype="float16"),)
+    grade(sample(f"{problem}/tutorial.py"), pretend, only=problem, cases=ONE_CASE, speed=speed)
     assert min(slept[-12:]) >= 0.1
 
 
