@@ -19,6 +19,10 @@ ALIGNMENT = 512
 GAP_BYTES, GAP_FILL = 16 * ALIGNMENT, 0xFF
 
 
+def aligned(size: int) -> int:
+    return -(-size // ALIGNMENT) * ALIGNMENT
+
+
 class BufferLayout:
     def __init__(self, signature: Signature, rows_apart: int = 1) -> None:
         """Results have room only for the rows that `kept_rows` takes."""
@@ -30,7 +34,7 @@ class BufferLayout:
 
     def reserve(self, size: int) -> int:
         start = self.size
-        self.size += -(-size // ALIGNMENT) * ALIGNMENT + GAP_BYTES
+        self.size += aligned(size) + GAP_BYTES
         return start
 
     def place_inputs(self, inputs: Inputs) -> dict[str, Placement]:

@@ -5,7 +5,7 @@ import math
 
 import torch
 
-from autograder.judge.layout import ALIGNMENT, BufferLayout, write_inputs
+from autograder.judge.layout import ALIGNMENT, BufferLayout, aligned, write_inputs
 from autograder.judge.timing.turns import MOST_CALLS
 from autograder.problems.case import Inputs
 from autograder.problems.draw import Draw, stream_seed
@@ -90,7 +90,7 @@ class SlidingInputs:
     def _pitch(self, place: Placement) -> int:
         """A slot has room for its window to slide a little on each lap."""
         laps = math.ceil(MOST_CALLS / self._slots)
-        return math.ceil(place.size / ALIGNMENT) * ALIGNMENT + laps * SLIDE
+        return aligned(place.size) + laps * SLIDE
 
 
 class CopiedInputs:
