@@ -5,7 +5,6 @@ first, and some modules need Linux, so the system is checked first.
 """
 
 import contextlib
-import ctypes
 import functools
 import gc
 import importlib.util
@@ -31,6 +30,7 @@ from autograder.settings.config import Config
 from autograder.settings.scope import Scope
 from autograder.submission import Submission, declares_own_op
 from autograder.system import cache, progress
+from autograder.system.cuda_driver import start_cuda
 from autograder.system.requirements import GPU_FILES, way_to_linux
 from autograder.system.time_spent import TimeSpent
 
@@ -68,12 +68,12 @@ class Grader:
         # NumPy reads this as it loads. With the cores taken by workers, its threads would make the
         # small products of a diagnosis many times slower.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-        # PyTorch sets this as it starts CUDA, which is too late for `_start_cuda`.
+        # PyTorch sets this as it starts CUDA, which is too late for `start_cuda`.
         os.environ.setdefault("CUDA_MODULE_LOADING", "LAZY")
         with ThreadPoolExecutor() as meanwhile, _importing_pytorch():
             probing = None if self._isolation else meanwhile.submit(_isolation, self.confine)
             if may_have_gpu(self.device):
-                meanwhile.submit(_start_cuda)
+                meanwhile.submit(start_cuda)
             from autograder.judge.plan import check_problems
             from autograder.system import compute_mode
             from autograder.system.cuda_gpu import find_gpu
@@ -160,15 +160,6 @@ def _importing_pytorch() -> Iterator[None]:
         if is_first:
             gc.freeze()
         gc.enable()
-
-
-@functools.cache
-def _start_cuda() -> None:
-    """PyTorch would do this after its import. `find_gpu` meets any failure again, and names it."""
-    with contextlib.suppress(OSError):
-        driver = ctypes.CDLL("libcuda.so.1")
-        if driver.cuInit(0) == 0:
-            driver.cuDevicePrimaryCtxRetain(ctypes.byref(ctypes.c_void_p()), 0)
 
 
 def new_seed() -> int:

@@ -2,7 +2,6 @@
 
 import ctypes
 import fcntl
-import functools
 import mmap
 import os
 from types import SimpleNamespace
@@ -10,6 +9,7 @@ from typing import Any, Self, TypeGuard
 
 import torch
 
+from autograder.system.cuda_driver import driver
 from autograder.wire.messages import Attach, Placement
 
 DEVICE_MARGIN = 32 << 20
@@ -148,14 +148,9 @@ def attach_to(attach: Attach, descriptors: list[int]) -> Buffer:
     return DeviceBuffer(attach.size, attach.cuda_handle)
 
 
-@functools.cache
-def _driver() -> ctypes.CDLL:
-    return ctypes.CDLL("libcuda.so.1")
-
-
 def _driver_call(name: str, *arguments: Any) -> None:
     torch.cuda.synchronize()  # This also makes PyTorch's context the calling thread's.
-    if error := getattr(_driver(), name)(*arguments):
+    if error := getattr(driver(), name)(*arguments):
         text = ctypes.c_char_p()
-        _driver().cuGetErrorString(error, ctypes.byref(text))
+        driver().cuGetErrorString(error, ctypes.byref(text))
         raise RuntimeError(f"{name}: {(text.value or b'unknown error').decode()}")

@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 
+from autograder.system.cuda_driver import driver
 from autograder.wire.buffers import is_plain, sampled_positions
 from autograder.wire.messages import CallTime
 from autograder.worker.fake_cuda import HostEvent
@@ -188,7 +189,7 @@ class GraphTurn(DirectTurn):
             _end(graph)
         # Otherwise the first replay would begin by sending the graph to the GPU.
         handles = map(ctypes.c_void_p, (graph.raw_cuda_graph_exec(), stream.cuda_stream))
-        _driver().cuGraphUpload(*handles)
+        driver().cuGraphUpload(*handles)
         _synchronize()
         return graph
 
@@ -205,14 +206,9 @@ class GraphTurn(DirectTurn):
         return self._start.elapsed_time(self._stop) / 1000
 
 
-@functools.cache
-def _driver() -> ctypes.CDLL:
-    return ctypes.CDLL("libcuda.so.1")
-
-
 def _is_capturing(stream: torch.cuda.Stream) -> bool:
     status = ctypes.c_int()
-    _driver().cuStreamIsCapturing(ctypes.c_void_p(stream.cuda_stream), ctypes.byref(status))
+    driver().cuStreamIsCapturing(ctypes.c_void_p(stream.cuda_stream), ctypes.byref(status))
     return status.value == CAPTURE_IS_ACTIVE
 
 
