@@ -165,6 +165,10 @@ __global__ void __launch_bounds__(THREADS, 1) wgmma_tiles(const __grid_constant_
 
 template <typename T, typename Tile>
 cudaError_t launch(cudaStream_t stream, Gemm<T> g) {
+  // A new thread gets its context from a runtime call such as this, and `describe` needs one.
+  const auto kernel = wgmma_tiles<T, Tile>;
+  cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, SHARED_BYTES);
+
   Work work;
   if (!describe(&work.a, (void*)g.a, g.m, g.pitch_k, BLOCK_M / Tile::CLUSTER_N) ||
       !describe(&work.b, (void*)g.b, g.k, g.pitch_n, BLOCK_K) ||
@@ -175,8 +179,6 @@ cudaError_t launch(cudaStream_t stream, Gemm<T> g) {
   work.tiles_n = cdiv(g.pitch_n, Tile::BLOCK_N * Tile::CLUSTER_N);
   work.steps = cdiv(g.k, BLOCK_K);
 
-  const auto kernel = wgmma_tiles<T, Tile>;
-  cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, SHARED_BYTES);
   cudaLaunchAttribute cluster = {cudaLaunchAttributeClusterDimension};
   cluster.val.clusterDim = {Tile::CLUSTER, 1, 1};
   cudaLaunchConfig_t config = {dim3(Tile::CLUSTER), dim3(THREADS), SHARED_BYTES, stream, &cluster, 1};

@@ -14,7 +14,7 @@ from autograder.judge.correctness.dry_run import dry_run
 from autograder.judge.plan import make_plan
 from autograder.judge.workers.worker import Worker, WorkerSetup
 from autograder.wire.messages import Mode
-from reference_cuda import build
+from reference_cuda import build, cuda_matmul
 
 CUDA = """
 import contextlib
@@ -57,6 +57,14 @@ def test_the_cuda_references_pass_every_case(grade, arch):
     if arch == "80" and torch.cuda.get_device_capability() < (8, 0):
         pytest.skip("this GPU is older than Ampere")
     assert_all_pass(grade(CUDA.format(arch=arch), "cuda", is_reference=True, case_seconds=300))
+
+
+@pytest.mark.gpu
+def test_the_cuda_gemm_can_be_a_threads_first_use_of_the_gpu():
+    ones = torch.ones(256, 256, dtype=torch.float16, device="cuda")
+    with ThreadPoolExecutor(1) as pool:
+        product = pool.submit(cuda_matmul, ones, ones).result()
+    assert (product == 256).all()
 
 
 @pytest.mark.slow
